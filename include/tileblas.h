@@ -1,0 +1,254 @@
+/* tileblas: gemm, bmm, ragged_dot and trmm on NVIDIA GPUs and on the CPU.
+ * SPDX-License-Identifier: Apache-2.0
+ *
+ * The contract, the same on every back end:
+ *
+ * - Operands are views of any size and strides, negative ones too. A pointer needs only the alignment of its
+ *   C type. An input may broadcast with stride 0. Nothing outside the output view is written.
+ * - beta = 0 does not read the output. alpha = 0 reads neither factor. k = 0 still scales the output.
+ * - When every matrix is in device or managed memory, a call only enqueues work on the handle's stream and
+ *   can be captured in a CUDA graph. When any is in host memory, it returns once the result is there.
+ * - The same call on the same device with the same settings gives the same bits.
+ * - A bad call returns a status, leaves a sentence in tileblas_last_error() and writes nothing. An output
+ *   that overlaps an input or itself is a bad call; disjoint blocks of one array are fine.
+ * - The library never exits, never aborts and never prints unasked.
+ * - Use one handle per thread, or the NULL handle from all. A forked child keeps working, on the CPU.
+ */
+#ifndef TILEBLAS_H
+#define TILEBLAS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TILEBLAS_VERSION_MAJOR 1
+#define TILEBLAS_VERSION_MINOR 0
+#define TILEBLAS_VERSION_PATCH 0
+
+#ifdef __GNUC__
+#define TILEBLAS_API __attribute__((visibility("default")))
+#else
+#define TILEBLAS_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Results ---- */
+
+typedef enum tileblas_status {
+    TILEBLAS_OK = 0,
+    TILEBLAS_INVALID_ARGUMENT = 1, /* the call or a setting breaks the contract */
+    TILEBLAS_UNSUPPORTED = 2,      /* the forced back end cannot run this call */
+    TILEBLAS_OUT_OF_MEMORY = 3,
+    TILEBLAS_DEVICE_ERROR = 4, /* CUDA reported a failure */
+    TILEBLAS_DECLINED = 5      /* only with TILEBLAS_OFFLOAD_ONLY */
+} tileblas_status;
+
+/* This thread's last failure, as a sentence; "" if it has had none. Valid until its next call. */
+TILEBLAS_API const char *tileblas_last_error(void);
+
+/* How this thread's last product ran, as "back end/kernel: reason"; "" if it failed or there was none.
+ * Kernel names and reasons are for people and may change between releases. Valid until its next call. */
+TILEBLAS_API const char *tileblas_last_route(void);
+
+/* The version of the library that is loaded, as "major.minor.patch". */
+TILEBLAS_API const char *tileblas_version(void);
+
+/* ---- Operands ---- */
+
+/* factors                     sums in   output
+ * F64, F32, C128 or C64       the same  the same
+ * F16 or BF16                 F32       F32, F16 or BF16
+ * F8E4M3, F8E5M2 or one each  F32       F32, F16 or BF16
+ * I8                          I32       I32; alpha and beta are whole numbers and sums wrap modulo 2^32
+ */
+typedef enum tileblas_dtype {
+    TILEBLAS_F64 = 1,
+    TILEBLAS_F32 = 2,
+    TILEBLAS_C128 = 3, /* two doubles, real part first */
+    TILEBLAS_C64 = 4,  /* two floats, real part first */
+    TILEBLAS_F16 = 5,
+    TILEBLAS_BF16 = 6,
+    TILEBLAS_F8E4M3 = 7, /* OCP FP8 without infinities, "e4m3fn" */
+    TILEBLAS_F8E5M2 = 8,
+    TILEBLAS_I8 = 9,
+    TILEBLAS_I32 = 10
+} tileblas_dtype;
+
+/* A view of batch_count matrices. Element (i, j) of matrix h lies
+ * h * batch_stride + i * row_stride + j * col_stride elements from data. */
+typedef struct tileblas_matrix {
+    void *data; /* host, device or managed memory; may be NULL if the call reads none of it */
+    int64_t rows, cols;
+    int64_t row_stride, col_stride;
+    int64_t batch_count, batch_stride;
+    tileblas_dtype dtype;
+    int32_t conjugate; /* nonzero: read complex elements conjugated. Inputs only. */
+} tileblas_matrix;
+
+/* alpha or beta. It is rounded to the type that the product sums in. Real products need im = 0. */
+typedef struct tileblas_scalar {
+    double re, im;
+} tileblas_scalar;
+
+/* The helpers only fill in a view. It is checked when a product uses it. */
+TILEBLAS_API tileblas_matrix tileblas_row_major(const void *data, tileblas_dtype dtype, int64_t rows,
+                                                int64_t cols, int64_t ld);
+TILEBLAS_API tileblas_matrix tileblas_col_major(const void *data, tileblas_dtype dtype, int64_t rows,
+                                                int64_t cols, int64_t ld);
+TILEBLAS_API tileblas_matrix tileblas_strided(const void *data, tileblas_dtype dtype, int64_t rows,
+                                              int64_t cols, int64_t row_stride, int64_t col_stride);
+TILEBLAS_API tileblas_matrix tileblas_transposed(tileblas_matrix matrix);
+TILEBLAS_API tileblas_matrix tileblas_conjugated(tileblas_matrix matrix);
+TILEBLAS_API tileblas_matrix tileblas_batched(tileblas_matrix matrix, int64_t count, int64_t stride);
+TILEBLAS_API tileblas_scalar tileblas_real(double value);
+TILEBLAS_API tileblas_scalar tileblas_complex(double re, double im);
+
+/* ---- Handles and settings ----
+ * A call's options override its handle, which overrides the process's settings. Those start from the
+ * environment variable named below and are changed by passing a NULL handle to the setter. */
+
+typedef struct tileblas_context *tileblas_handle;
+
+typedef enum tileblas_backend {
+    TILEBLAS_BACKEND_DEFAULT = 0, /* as the next level says */
+    TILEBLAS_BACKEND_AUTO = 1,
+    TILEBLAS_BACKEND_CPU = 2,
+    TILEBLAS_BACKEND_SM90 = 3,  /* our Hopper kernels */
+    TILEBLAS_BACKEND_SM100 = 4, /* our Blackwell kernels, which have not run on Blackwell hardware */
+    TILEBLAS_BACKEND_CUBLASLT = 5
+} tileblas_backend;
+
+/* How F32 and C64 products may be computed on a GPU. The CPU always uses plain FP32. */
+typedef enum tileblas_precision {
+    TILEBLAS_PRECISION_DEFAULT = 0, /* as the next level says */
+    TILEBLAS_PRECISION_AUTO = 1,    /* tensor cores, but only where that is no less accurate than IEEE */
+    TILEBLAS_PRECISION_IEEE = 2,    /* plain FP32 multiply-adds */
+    TILEBLAS_PRECISION_FAST = 3,    /* FP32-level error bounds, without exact small-integer products */
+    TILEBLAS_PRECISION_TF32 = 4     /* factors may be cut to 11 significant bits */
+} tileblas_precision;
+
+TILEBLAS_API tileblas_status tileblas_create(tileblas_handle *handle);
+
+/* Work that is already enqueued still completes. NULL is ignored. */
+TILEBLAS_API void tileblas_destroy(tileblas_handle handle);
+
+/* cuda_stream is a cudaStream_t. A new handle uses the default stream, and the NULL handle always does. */
+TILEBLAS_API tileblas_status tileblas_set_stream(tileblas_handle handle, void *cuda_stream);
+
+/* TILEBLAS_BACKEND. A forced back end takes every call it can, at any size, and the rest fail. */
+TILEBLAS_API tileblas_status tileblas_set_backend(tileblas_handle handle, tileblas_backend backend);
+
+/* TILEBLAS_PRECISION. */
+TILEBLAS_API tileblas_status tileblas_set_precision(tileblas_handle handle, tileblas_precision precision);
+
+/* TILEBLAS_WORKSPACE_LIMIT, 2 GiB unless set: the most device memory that a call may borrow as scratch. */
+TILEBLAS_API tileblas_status tileblas_set_workspace_limit(tileblas_handle handle, size_t bytes);
+
+/* TILEBLAS_LOG: when nonzero, every product in the process writes one line to stderr. */
+TILEBLAS_API tileblas_status tileblas_set_log(int enabled);
+
+/* ---- Options of one call ---- */
+
+typedef enum tileblas_activation {
+    TILEBLAS_NO_ACTIVATION = 0,
+    TILEBLAS_RELU = 1, /* max(x, 0); NaN stays NaN */
+    TILEBLAS_GELU = 2, /* x (1 + erf(x / sqrt 2)) / 2 */
+    TILEBLAS_SILU = 3  /* x / (1 + exp(-x)) */
+} tileblas_activation;
+
+enum {
+    /* Return only when the result is there, on the device too. */
+    TILEBLAS_SYNCHRONOUS = 1,
+    /* For callers with a CPU BLAS of their own: where the CPU would be chosen, write nothing and return
+     * TILEBLAS_DECLINED, with the reason in tileblas_last_route(). */
+    TILEBLAS_OFFLOAD_ONLY = 2
+};
+
+/* The width of a block of k that shares one scale. */
+#define TILEBLAS_SCALE_BLOCK 128
+
+/* Zero in any field but size means "not used". With all of them, a product computes
+ *     output = activation(alpha (a_scale * a) (b_scale * b) + beta c_in + bias)
+ * and rounds to the output's type once. trmm takes no activation and none of the views. A view here has
+ * one matrix for the whole call, or one for each matrix of the batch or each group. */
+typedef struct tileblas_options {
+    size_t size;    /* sizeof(tileblas_options), so that later releases can add fields */
+    uint32_t flags; /* TILEBLAS_SYNCHRONOUS | TILEBLAS_OFFLOAD_ONLY */
+    tileblas_backend backend;
+    tileblas_precision precision;
+    tileblas_activation activation; /* real floating-point products only */
+    tileblas_matrix c_in;           /* read in place of the output's old values; its shape and type */
+    tileblas_matrix bias;           /* 1 x n or m x 1, of the output's type or the type of the sums */
+    /* F32 scales for FP8 factors, where blocks = ceil(k / TILEBLAS_SCALE_BLOCK). The transposed ragged
+     * product, whose m x k factor is lhs^T, takes no blocks. */
+    tileblas_matrix a_scale; /* (1 or m) x (1 or blocks) */
+    tileblas_matrix b_scale; /* (1 or blocks) x (1 or n) */
+} tileblas_options;
+
+static inline tileblas_options tileblas_default_options(void) {
+#ifdef __cplusplus
+    tileblas_options options = tileblas_options();
+#else
+    tileblas_options options = {0};
+#endif
+    options.size = sizeof options;
+    return options;
+}
+
+/* ---- Products ----
+ * The handle and the options may be NULL. */
+
+/* c = alpha a b + beta c, for a (m, k), b (k, n) and c (m, n). */
+TILEBLAS_API tileblas_status tileblas_gemm(tileblas_handle handle, tileblas_scalar alpha, tileblas_matrix a,
+                                           tileblas_matrix b, tileblas_scalar beta, tileblas_matrix c,
+                                           const tileblas_options *options);
+
+/* The same for each matrix of c's batch. An input with one matrix is used for all. */
+TILEBLAS_API tileblas_status tileblas_bmm(tileblas_handle handle, tileblas_scalar alpha, tileblas_matrix a,
+                                          tileblas_matrix b, tileblas_scalar beta, tileblas_matrix c,
+                                          const tileblas_options *options);
+
+/* out[group i] = alpha lhs[group i] rhs[i] + beta out[group i], for lhs (m, k), a batch rhs of g matrices
+ * (k, n) and out (m, n).
+ *
+ * Groups are consecutive rows; group_sizes holds their g sizes, in host or device memory. A group may be
+ * empty, and one that passes the last row is cut off there. Rows after the last group get a zero product and
+ * no bias. A negative size is an error in host memory and counts as 0 in device memory. An Inf or NaN in one
+ * group never reaches another. Our kernels read sizes on the device without synchronising; the cuBLASLt
+ * fallback has to fetch them, so it waits for the stream, and is passed over during graph capture. */
+TILEBLAS_API tileblas_status tileblas_ragged_dot(tileblas_handle handle, tileblas_scalar alpha,
+                                                 tileblas_matrix lhs, tileblas_matrix rhs,
+                                                 const int32_t *group_sizes, tileblas_scalar beta,
+                                                 tileblas_matrix out, const tileblas_options *options);
+
+/* out[i] = alpha lhs[group i]^T rhs[group i] + beta out[i], for lhs (k, m), rhs (k, n) and a batch out of g
+ * matrices (m, n). Groups are as above. An empty group gives a zero product. */
+TILEBLAS_API tileblas_status tileblas_ragged_dot_transposed(tileblas_handle handle, tileblas_scalar alpha,
+                                                            tileblas_matrix lhs, tileblas_matrix rhs,
+                                                            const int32_t *group_sizes, tileblas_scalar beta,
+                                                            tileblas_matrix out,
+                                                            const tileblas_options *options);
+
+/* The values are those of CBLAS. */
+typedef enum tileblas_side { TILEBLAS_LEFT = 141, TILEBLAS_RIGHT = 142 } tileblas_side;
+typedef enum tileblas_uplo { TILEBLAS_UPPER = 121, TILEBLAS_LOWER = 122 } tileblas_uplo;
+typedef enum tileblas_diag { TILEBLAS_NON_UNIT = 131, TILEBLAS_UNIT = 132 } tileblas_diag;
+
+/* c = alpha a b (TILEBLAS_LEFT) or alpha b a (TILEBLAS_RIGHT), for a square, triangular a. c may be the very
+ * same view as b.
+ *
+ * uplo describes the view a as passed, after any tileblas_transposed(). Its other triangle, and a unit
+ * diagonal, may hold anything. An Inf or NaN in b may turn other entries of its own column (its row, for the
+ * right side) into NaN. */
+TILEBLAS_API tileblas_status tileblas_trmm(tileblas_handle handle, tileblas_side side, tileblas_uplo uplo,
+                                           tileblas_diag diag, tileblas_scalar alpha, tileblas_matrix a,
+                                           tileblas_matrix b, tileblas_matrix c,
+                                           const tileblas_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

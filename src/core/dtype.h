@@ -1,0 +1,53 @@
+// Facts about element types.
+#pragma once
+
+#include "core/base.h"
+#include "tileblas.h"
+
+TB_INLINE bool tb_dtype_is_valid(tileblas_dtype dtype) {
+    return dtype >= TILEBLAS_F64 && dtype <= TILEBLAS_I32;
+}
+
+TB_INLINE int64_t tb_dtype_size(tileblas_dtype dtype) {
+    switch (dtype) {
+    case TILEBLAS_C128: return 16;
+    case TILEBLAS_F64:
+    case TILEBLAS_C64: return 8;
+    case TILEBLAS_F32:
+    case TILEBLAS_I32: return 4;
+    case TILEBLAS_F16:
+    case TILEBLAS_BF16: return 2;
+    default: return 1;
+    }
+}
+
+TB_INLINE bool tb_dtype_is_complex(tileblas_dtype dtype) {
+    return dtype == TILEBLAS_C128 || dtype == TILEBLAS_C64;
+}
+
+TB_INLINE bool tb_dtype_is_half(tileblas_dtype dtype) {
+    return dtype == TILEBLAS_F16 || dtype == TILEBLAS_BF16;
+}
+
+TB_INLINE bool tb_dtype_is_fp8(tileblas_dtype dtype) {
+    return dtype == TILEBLAS_F8E4M3 || dtype == TILEBLAS_F8E5M2;
+}
+
+// What a caller's pointer is sure to have: a complex number is only as aligned as its parts.
+TB_INLINE int64_t tb_dtype_alignment(tileblas_dtype dtype) {
+    return tb_dtype_size(dtype) / (tb_dtype_is_complex(dtype) ? 2 : 1);
+}
+
+// The type in which products of this type are summed.
+TB_INLINE tileblas_dtype tb_sum_dtype(tileblas_dtype dtype) {
+    if (tb_dtype_is_half(dtype) || tb_dtype_is_fp8(dtype))
+        return TILEBLAS_F32;
+    return dtype == TILEBLAS_I8 ? TILEBLAS_I32 : dtype;
+}
+
+// "f64", "bf16", "e4m3" and so on, for a valid type.
+static inline const char *tb_dtype_name(tileblas_dtype dtype) {
+    static const char *const names[] = {"f64",  "f32",  "c128", "c64", "f16",
+                                        "bf16", "e4m3", "e5m2", "i8",  "i32"};
+    return names[dtype - TILEBLAS_F64];
+}

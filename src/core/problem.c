@@ -1,0 +1,95 @@
+#include "core/problem.h"
+
+static tb_range whole(int64_t size) {
+    return (tb_range){0, size};
+}
+
+static void cut(tileblas_matrix *view, tb_range matrices, tb_range rows, tb_range cols) {
+    if (view->data)
+        view->data = tb_view_at(view, matrices.begin, rows.begin, cols.begin);
+    else if (!view->dtype)
+        return;
+    view->batch_count = view->batch_count == 1 ? 1 : matrices.size;
+    view->rows = rows.size;
+    view->cols = cols.size;
+    *view = tb_view_normalized(*view);
+}
+
+static tb_problem part_of(const tb_problem *problem, tb_range matrices, tb_range rows, tb_range cols,
+                          tb_range depth) {
+    tb_problem part = *problem;
+    part.count = matrices.size;
+    part.m = rows.size;
+    part.n = cols.size;
+    part.k = depth.size;
+    cut(&part.a, matrices, rows, depth);
+    cut(&part.b, matrices, depth, cols);
+    cut(&part.c, matrices, rows, cols);
+    cut(&part.d, matrices, rows, cols);
+    cut(&part.bias, matrices, rows, cols);
+    cut(&part.a_scale, matrices, rows, whole(part.a_scale.cols));
+    cut(&part.b_scale, matrices, whole(part.b_scale.rows), cols);
+    return part;
+}
+
+tb_problem tb_problem_block(const tb_problem *problem, tb_range matrices, tb_range rows, tb_range cols) {
+    return part_of(problem, matrices, rows, cols, whole(problem->k));
+}
+
+tb_problem tb_problem_group(const tb_problem *problem, int64_t group, tb_range range) {
+    tb_problem dense = *problem;
+    dense.form = TB_DENSE;
+    dense.group_sizes = dense.host_group_sizes = NULL;
+    if (group == problem->count)
+        dense.bias = (tileblas_matrix){0};
+    if (group == problem->count || range.size == 0)
+        tb_problem_drop_product(&dense);
+
+    tb_range matrix = {group, 1};
+    if (problem->form == TB_RAGGED_M)
+        return part_of(&dense, matrix, range, whole(dense.n), whole(dense.k));
+    return part_of(&dense, matrix, whole(dense.m), whole(dense.n), dense.k ? range : whole(0));
+}
+
+tb_problem tb_problem_transposed(const tb_problem *problem) {
+    tb_problem result = *problem;
+    result.m = problem->n;
+    result.n = problem->m;
+    result.a = tb_view_transposed(problem->b);
+    result.b = tb_view_transposed(problem->a);
+    result.c = tb_view_transposed(problem->c);
+    result.d = tb_view_transposed(problem->d);
+    result.bias = tb_view_transposed(problem->bias);
+    result.a_scale = tb_view_transposed(problem->b_scale);
+    result.b_scale = tb_view_transposed(problem->a_scale);
+    return result;
+}
+
+void tb_problem_drop_product(tb_problem *problem) {
+    problem->alpha = tileblas_real(0);
+    problem->k = problem->a.cols = problem->b.rows = 0;
+    problem->a.data = problem->b.data = NULL;
+    problem->a_scale = problem->b_scale = (tileblas_matrix){0};
+    if (problem->form == TB_TRIANGULAR)
+        problem->form = TB_DENSE;
+}
+
+double tb_problem_flops(const tb_problem *problem) {
+    double per_term = tb_dtype_is_complex(problem->a.dtype) ? 8 : 2;
+    double flops = per_term * (double)problem->m * (double)problem->n * (double)problem->k;
+    if (problem->form == TB_TRIANGULAR)
+        return flops / 2;
+    return problem->form == TB_DENSE ? flops * (double)problem->count : flops;
+}
+
+double tb_view_bytes(const tileblas_matrix *view) {
+    if (!view->data)
+        return 0;
+    return (double)tb_dtype_size(view->dtype) * (view->row_stride ? (double)view->rows : 1) *
+           (view->col_stride ? (double)view->cols : 1) * (view->batch_stride ? (double)view->batch_count : 1);
+}
+
+double tb_problem_bytes(const tb_problem *problem) {
+    return tb_view_bytes(&problem->a) / (problem->form == TB_TRIANGULAR ? 2 : 1) +
+           tb_view_bytes(&problem->b) + tb_view_bytes(&problem->c) + tb_view_bytes(&problem->d);
+}

@@ -1,0 +1,97 @@
+// The one problem that every entry point lowers to and every kernel solves:
+//     d = activation(alpha (a_scale * a) (b_scale * b) + beta c + bias)
+#pragma once
+
+#include "core/view.h"
+
+typedef enum tb_form {
+    TB_DENSE,      // `count` independent products
+    TB_RAGGED_M,   // `count` groups of rows of a and d, each with its own b
+    TB_RAGGED_K,   // `count` groups of k, each with its own d
+    TB_TRIANGULAR, // a is a triangle, beta is 0, and d may coincide with b
+} tb_form;
+
+// What lowering guarantees:
+// - m, n and the number of output matrices are positive. count is 0 only for TB_RAGGED_M.
+// - Without a product (alpha = 0, k = 0 or no groups) k and alpha are 0, a and b keep their types but have no
+//   data, and the form is not TB_TRIANGULAR.
+// - Views are normalized, so tb_view_at() takes the index of a matrix or group whether or not the view is
+//   batched. An absent view has no data; c is absent exactly when beta is 0.
+// - For TB_DENSE and TB_RAGGED_K, d is not column-major: such a call arrives transposed.
+typedef struct tb_problem {
+    tb_form form;
+    int64_t m, n, k, count;
+    tileblas_scalar alpha, beta;
+    tileblas_matrix a;               // m x k
+    tileblas_matrix b;               // k x n
+    tileblas_matrix c;               // m x n; coincides with d or is disjoint from it
+    tileblas_matrix d;               // m x n
+    tileblas_matrix bias;            // m x n, with a stride of 0
+    tileblas_matrix a_scale;         // m x (1 or blocks of k); one for all rows has row stride 0
+    tileblas_matrix b_scale;         // (1 or blocks of k) x n; one for all columns has column stride 0
+    const int32_t *group_sizes;      // where the kernel can read them
+    const int32_t *host_group_sizes; // the same sizes, if the caller had them in host memory
+    tileblas_activation activation;
+    tileblas_precision precision;
+    bool lower, unit_diagonal; // TB_TRIANGULAR
+} tb_problem;
+
+enum { TB_VIEW_COUNT = 7 };
+
+// The addresses of all views of `problem`, as an array's initializer.
+#define TB_VIEWS_OF(problem)                                                                                 \
+    {&(problem)->a,    &(problem)->b,       &(problem)->c,      &(problem)->d,                               \
+     &(problem)->bias, &(problem)->a_scale, &(problem)->b_scale}
+
+TB_INLINE bool tb_is_ragged(const tb_problem *problem) {
+    return problem->form == TB_RAGGED_M || problem->form == TB_RAGGED_K;
+}
+
+TB_INLINE bool tb_is_in_place(const tb_problem *problem) {
+    return problem->form == TB_TRIANGULAR && problem->b.data == problem->d.data;
+}
+
+TB_INLINE bool tb_has_scales(const tb_problem *problem) {
+    return problem->a_scale.data || problem->b_scale.data;
+}
+
+TB_INLINE bool tb_has_block_scales(const tb_problem *problem) {
+    return problem->a_scale.cols > 1 || problem->b_scale.rows > 1;
+}
+
+// Whether the problem asks for more than alpha a b + beta c.
+TB_INLINE bool tb_is_fused(const tb_problem *problem) {
+    return problem->bias.data || problem->activation || tb_has_scales(problem);
+}
+
+// How many of the `remaining` rows a group of the stated size gets.
+TB_INLINE int64_t tb_group_size(int32_t stated, int64_t remaining) {
+    return tb_min(tb_max(stated, 0), remaining);
+}
+
+typedef struct tb_range {
+    int64_t begin, size;
+} tb_range;
+
+// The part of a problem that makes the given matrices, rows and columns of d. Only a dense problem can be
+// cut in `matrices`, and only a dense or TB_RAGGED_K one in `rows`.
+tb_problem tb_problem_block(const tb_problem *problem, tb_range matrices, tb_range rows, tb_range cols);
+
+// One group of a ragged problem, which covers `range` of the ragged dimension, as a dense problem. For
+// TB_RAGGED_M, group `count` stands for the rows after the last group, and the range must not be empty.
+tb_problem tb_problem_group(const tb_problem *problem, int64_t group, tb_range range);
+
+// d^T = b^T a^T, for TB_DENSE and TB_RAGGED_K.
+tb_problem tb_problem_transposed(const tb_problem *problem);
+
+// Leaves d = activation(beta c + bias).
+void tb_problem_drop_product(tb_problem *problem);
+
+// Real floating-point operations, taking the groups to cover every row.
+double tb_problem_flops(const tb_problem *problem);
+
+// Bytes of the distinct elements of a view.
+double tb_view_bytes(const tileblas_matrix *view);
+
+// Bytes that must be read and written at least once.
+double tb_problem_bytes(const tb_problem *problem);

@@ -1,0 +1,288 @@
+// Every way in which a call can break the contract, each with a sentence that names the cause.
+#include "core/call.h"
+#include "core/error.h"
+#include "core/overlap.h"
+#include "core/settings.h"
+
+#include <inttypes.h>
+
+#define REQUIRE(condition, ...)                                                                              \
+    do {                                                                                                     \
+        if (!(condition))                                                                                    \
+            return tb_fail(TILEBLAS_INVALID_ARGUMENT, __VA_ARGS__);                                          \
+    } while (0)
+
+#define I64 "%" PRId64
+
+// A view under the name that its routine's declaration gives it.
+typedef struct operand {
+    const char *name;
+    const tileblas_matrix *view;
+} operand;
+
+typedef struct operands {
+    operand a, b, c, c_in, bias, a_scale, b_scale;
+} operands;
+
+static bool is_ragged(const tb_call *call) {
+    return call->routine == TB_RAGGED_DOT || call->routine == TB_RAGGED_DOT_TRANSPOSED;
+}
+
+static bool is_given(operand x) {
+    return x.view->dtype || x.view->data;
+}
+
+static bool span_fits(const tileblas_matrix *view) {
+    const int64_t sizes[] = {view->rows, view->cols, view->batch_count};
+    const int64_t strides[] = {view->row_stride, view->col_stride, view->batch_stride};
+    int64_t room = TB_MAX_SPAN / 16, elements = 1;
+    for (int i = 0; i < 3; i++) {
+        int64_t span;
+        if (__builtin_mul_overflow(elements, sizes[i], &elements) ||
+            __builtin_mul_overflow(sizes[i] - 1, strides[i], &span) || span <= -room || span >= room)
+            return false;
+        room -= tb_abs(span);
+    }
+    return true;
+}
+
+static tileblas_status check_view(operand x) {
+    const tileblas_matrix *v = x.view;
+    REQUIRE(tb_dtype_is_valid(v->dtype), "%s has type %d, which is not a tileblas_dtype", x.name,
+            (int)v->dtype);
+    REQUIRE(v->rows >= 0 && v->cols >= 0, "%s is " I64 " x " I64 ", but sizes cannot be negative", x.name,
+            v->rows, v->cols);
+    REQUIRE(v->batch_count >= 0, "%s has a batch count of " I64 ", but sizes cannot be negative", x.name,
+            v->batch_count);
+    REQUIRE(tb_view_is_empty(v) || span_fits(v),
+            "%s is too large for 64-bit offsets: " I64 " of " I64 " x " I64 " with strides " I64 ", " I64
+            " and " I64,
+            x.name, v->batch_count, v->rows, v->cols, v->batch_stride, v->row_stride, v->col_stride);
+    return TILEBLAS_OK;
+}
+
+static tileblas_status check_scalar(const char *name, tileblas_scalar value, tileblas_dtype factor) {
+    REQUIRE(value.im == 0 || tb_dtype_is_complex(factor),
+            "%s has the imaginary part %g but the product is %s", name, value.im, tb_dtype_name(factor));
+    REQUIRE(factor != TILEBLAS_I8 ||
+                (value.re >= INT32_MIN && value.re <= INT32_MAX && value.re == (int32_t)value.re),
+            "%s is %g but an i8 product needs a whole number that fits in 32 bits", name, value.re);
+    return TILEBLAS_OK;
+}
+
+static tileblas_status check_types(const tb_call *call, const operands *x) {
+    tileblas_dtype a = call->a.dtype, b = call->b.dtype, c = call->c.dtype;
+    REQUIRE(a == b || (tb_dtype_is_fp8(a) && tb_dtype_is_fp8(b)),
+            "%s is %s but %s is %s; only the two FP8 types may be mixed", x->a.name, tb_dtype_name(a),
+            x->b.name, tb_dtype_name(b));
+    REQUIRE(a != TILEBLAS_I32, "%s and %s are i32, which is only an output type", x->a.name, x->b.name);
+    bool narrow = tb_dtype_is_half(a) || tb_dtype_is_fp8(a);
+    REQUIRE(c == tb_sum_dtype(a) || (narrow && tb_dtype_is_half(c)), "%s is %s but a product of %s writes %s",
+            x->c.name, tb_dtype_name(c), tb_dtype_name(a),
+            narrow ? "f32, f16 or bf16" : tb_dtype_name(tb_sum_dtype(a)));
+    REQUIRE(!call->c.conjugate || !tb_dtype_is_complex(c), "%s is conjugated, but only inputs can be",
+            x->c.name);
+    TB_TRY(check_scalar("alpha", call->alpha, a));
+    return check_scalar("beta", call->beta, a);
+}
+
+typedef enum axis { ROWS, COLUMNS } axis;
+
+static tileblas_status check_same(operand x, axis x_axis, operand y, axis y_axis) {
+    static const char *const axis_names[] = {"rows", "columns"};
+    int64_t x_size = x_axis == ROWS ? x.view->rows : x.view->cols;
+    int64_t y_size = y_axis == ROWS ? y.view->rows : y.view->cols;
+    REQUIRE(x_size == y_size, "%s has " I64 " %s but %s has " I64 " %s", x.name, x_size, axis_names[x_axis],
+            y.name, y_size, axis_names[y_axis]);
+    return TILEBLAS_OK;
+}
+
+static tileblas_status check_shapes(const tb_call *call, const operands *x) {
+    bool swapped = call->routine == TB_TRMM && call->side == TILEBLAS_RIGHT;
+    bool transposed = call->routine == TB_RAGGED_DOT_TRANSPOSED;
+    operand left = swapped ? x->b : x->a, right = swapped ? x->a : x->b;
+    TB_TRY(check_same(left, transposed ? ROWS : COLUMNS, right, ROWS));
+    TB_TRY(check_same(left, transposed ? COLUMNS : ROWS, x->c, ROWS));
+    return check_same(right, COLUMNS, x->c, COLUMNS);
+}
+
+static tileblas_status check_single(const tb_call *call, operand x) {
+    REQUIRE(x.view->batch_count == 1, "%s has a batch count of " I64 " but %s takes one matrix there", x.name,
+            x.view->batch_count, tb_routine_name(call->routine));
+    return TILEBLAS_OK;
+}
+
+static tileblas_status check_one_or_each(operand x, operand batch) {
+    REQUIRE(x.view->batch_count == 1 || x.view->batch_count == batch.view->batch_count,
+            "%s has a batch count of " I64 " but %s has " I64, x.name, x.view->batch_count, batch.name,
+            batch.view->batch_count);
+    return TILEBLAS_OK;
+}
+
+static tileblas_status check_batches(const tb_call *call, const operands *x) {
+    if (call->routine == TB_BMM) {
+        TB_TRY(check_one_or_each(x->a, x->c));
+        return check_one_or_each(x->b, x->c);
+    }
+    TB_TRY(check_single(call, x->a));
+    if (call->routine != TB_RAGGED_DOT)
+        TB_TRY(check_single(call, x->b));
+    return call->routine == TB_RAGGED_DOT_TRANSPOSED ? TILEBLAS_OK : check_single(call, x->c);
+}
+
+static tileblas_status check_triangle(const tb_call *call, const operands *x) {
+    REQUIRE(call->side == TILEBLAS_LEFT || call->side == TILEBLAS_RIGHT,
+            "side is %d, not TILEBLAS_LEFT or TILEBLAS_RIGHT", (int)call->side);
+    REQUIRE(call->uplo == TILEBLAS_UPPER || call->uplo == TILEBLAS_LOWER,
+            "uplo is %d, not TILEBLAS_UPPER or TILEBLAS_LOWER", (int)call->uplo);
+    REQUIRE(call->diag == TILEBLAS_NON_UNIT || call->diag == TILEBLAS_UNIT,
+            "diag is %d, not TILEBLAS_NON_UNIT or TILEBLAS_UNIT", (int)call->diag);
+    REQUIRE(call->a.rows == call->a.cols, "a is " I64 " x " I64 " but a triangle must be square",
+            call->a.rows, call->a.cols);
+    REQUIRE(!call->options.activation, "trmm takes no options.activation");
+    const operand extras[] = {x->c_in, x->bias, x->a_scale, x->b_scale};
+    for (size_t i = 0; i < TB_COUNT_OF(extras); i++)
+        REQUIRE(!is_given(extras[i]), "trmm takes no %s", extras[i].name);
+    return TILEBLAS_OK;
+}
+
+static tileblas_status check_c_in(const operands *x) {
+    const tileblas_matrix *in = x->c_in.view, *out = x->c.view;
+    TB_TRY(check_view(x->c_in));
+    REQUIRE(in->dtype == out->dtype, "%s is %s but %s is %s", x->c_in.name, tb_dtype_name(in->dtype),
+            x->c.name, tb_dtype_name(out->dtype));
+    TB_TRY(check_same(x->c_in, ROWS, x->c, ROWS));
+    TB_TRY(check_same(x->c_in, COLUMNS, x->c, COLUMNS));
+    return check_one_or_each(x->c_in, x->c);
+}
+
+static tileblas_status check_bias(const tb_call *call, operand bias, operand batch) {
+    const tileblas_matrix *v = bias.view;
+    TB_TRY(check_view(bias));
+    REQUIRE(v->dtype == call->c.dtype || v->dtype == tb_sum_dtype(call->a.dtype),
+            "%s is %s but the output is %s and the sums are %s", bias.name, tb_dtype_name(v->dtype),
+            tb_dtype_name(call->c.dtype), tb_dtype_name(tb_sum_dtype(call->a.dtype)));
+    REQUIRE((v->rows == 1 && v->cols == call->c.cols) || (v->cols == 1 && v->rows == call->c.rows),
+            "%s is " I64 " x " I64 " but must be 1 x " I64 " or " I64 " x 1", bias.name, v->rows, v->cols,
+            call->c.cols, call->c.rows);
+    return check_one_or_each(bias, batch);
+}
+
+// `k_axis` is the axis of the scale that runs along k, and `lines` the size of the factor's other axis.
+static tileblas_status check_scale(const tb_call *call, operand scale, axis k_axis, int64_t lines,
+                                   operand batch) {
+    const tileblas_matrix *v = scale.view;
+    TB_TRY(check_view(scale));
+    REQUIRE(tb_dtype_is_fp8(call->a.dtype), "%s is given but the factors are %s, not FP8", scale.name,
+            tb_dtype_name(call->a.dtype));
+    REQUIRE(v->dtype == TILEBLAS_F32, "%s is %s but scales are f32", scale.name, tb_dtype_name(v->dtype));
+    int64_t blocks =
+        call->routine == TB_RAGGED_DOT_TRANSPOSED ? 1 : tb_ceil_div(call->a.cols, TILEBLAS_SCALE_BLOCK);
+    int64_t rows = k_axis == ROWS ? blocks : lines, cols = k_axis == ROWS ? lines : blocks;
+    REQUIRE((v->rows == 1 || v->rows == rows) && (v->cols == 1 || v->cols == cols),
+            "%s is " I64 " x " I64 " but must be (1 or " I64 ") x (1 or " I64 ")", scale.name, v->rows,
+            v->cols, rows, cols);
+    return check_one_or_each(scale, batch);
+}
+
+static tileblas_status check_options(const tb_call *call, const operands *x) {
+    const tileblas_options *options = &call->options;
+    REQUIRE(!(options->flags & ~(unsigned)(TILEBLAS_SYNCHRONOUS | TILEBLAS_OFFLOAD_ONLY)),
+            "options.flags is %#x, which has bits that tileblas %s does not know", options->flags,
+            TB_VERSION);
+    TB_TRY(tb_check_backend("options.backend", options->backend));
+    TB_TRY(tb_check_precision("options.precision", options->precision));
+    REQUIRE((unsigned)options->activation <= TILEBLAS_SILU,
+            "options.activation is %d, which is not a tileblas_activation", (int)options->activation);
+    REQUIRE(!options->activation || !(tb_dtype_is_complex(call->c.dtype) || call->c.dtype == TILEBLAS_I32),
+            "options.activation needs a real floating-point output, but %s is %s", x->c.name,
+            tb_dtype_name(call->c.dtype));
+    operand batch = call->routine == TB_RAGGED_DOT ? x->b : x->c;
+    if (is_given(x->c_in))
+        TB_TRY(check_c_in(x));
+    if (is_given(x->bias))
+        TB_TRY(check_bias(call, x->bias, batch));
+    if (is_given(x->a_scale))
+        TB_TRY(check_scale(call, x->a_scale, COLUMNS, call->c.rows, batch));
+    return is_given(x->b_scale) ? check_scale(call, x->b_scale, ROWS, call->c.cols, batch) : TILEBLAS_OK;
+}
+
+static tileblas_status check_pointer(operand x) {
+    REQUIRE(x.view->data, "%s is NULL but has " I64 " x " I64 " elements", x.name, x.view->rows,
+            x.view->cols);
+    int64_t alignment = tb_dtype_alignment(x.view->dtype);
+    REQUIRE(((uintptr_t)x.view->data & (uintptr_t)(alignment - 1)) == 0,
+            "%s is at %p, but %s elements need an alignment of " I64 " bytes", x.name, x.view->data,
+            tb_dtype_name(x.view->dtype), alignment);
+    return TILEBLAS_OK;
+}
+
+static tileblas_status check_input(operand input, operand output, bool may_coincide) {
+    if (!is_given(input) || tb_view_is_empty(input.view))
+        return TILEBLAS_OK;
+    TB_TRY(check_pointer(input));
+    tileblas_matrix view = tb_view_normalized(*input.view);
+    REQUIRE((may_coincide && tb_views_coincide(&view, output.view)) || !tb_views_overlap(&view, output.view),
+            "%s (at %p) overlaps %s (at %p)%s", output.name, output.view->data, input.name, view.data,
+            may_coincide ? " without being the very same view" : "");
+    return TILEBLAS_OK;
+}
+
+// Only memory that the call touches has to exist and be disjoint.
+static tileblas_status check_memory(const tb_call *call, const operands *x) {
+    if (tb_view_is_empty(&call->c))
+        return TILEBLAS_OK;
+    tileblas_matrix c = tb_view_normalized(call->c);
+    operand output = {x->c.name, &c};
+    TB_TRY(check_pointer(output));
+    REQUIRE(!tb_view_overlaps_itself(&c),
+            "%s overlaps itself: " I64 " of " I64 " x " I64 " with batch stride " I64 ", row stride " I64
+            " and column stride " I64,
+            output.name, c.batch_count, c.rows, c.cols, call->c.batch_stride, call->c.row_stride,
+            call->c.col_stride);
+    if (tb_call_multiplies(call)) {
+        TB_TRY(check_input(x->a, output, false));
+        TB_TRY(check_input(x->b, output, call->routine == TB_TRMM));
+        TB_TRY(check_input(x->a_scale, output, false));
+        TB_TRY(check_input(x->b_scale, output, false));
+    }
+    if (call->beta.re != 0 || call->beta.im != 0)
+        TB_TRY(check_input(x->c_in, output, true));
+    if (is_ragged(call)) {
+        tileblas_matrix sizes =
+            tileblas_strided(call->group_sizes, TILEBLAS_I32, 1, tb_call_factors(call).count, 0, 1);
+        TB_TRY(check_view((operand){"group_sizes", &sizes}));
+        TB_TRY(check_input((operand){"group_sizes", &sizes}, output, false));
+    }
+    return check_input(x->bias, output, false);
+}
+
+tileblas_status tb_validate(const tb_call *call) {
+    bool ragged = is_ragged(call);
+    const operands x = {
+        .a = {ragged ? "lhs" : "a", &call->a},
+        .b = {ragged ? "rhs" : "b", &call->b},
+        .c = {ragged ? "out" : "c", &call->c},
+        .c_in = {"options.c_in", &call->options.c_in},
+        .bias = {"options.bias", &call->options.bias},
+        .a_scale = {"options.a_scale", &call->options.a_scale},
+        .b_scale = {"options.b_scale", &call->options.b_scale},
+    };
+    TB_TRY(check_view(x.a));
+    TB_TRY(check_view(x.b));
+    TB_TRY(check_view(x.c));
+    if (call->routine == TB_TRMM)
+        TB_TRY(check_triangle(call, &x));
+    TB_TRY(check_types(call, &x));
+    TB_TRY(check_shapes(call, &x));
+    TB_TRY(check_batches(call, &x));
+    TB_TRY(check_options(call, &x));
+    return check_memory(call, &x);
+}
+
+tileblas_status tb_validate_group_sizes(const int32_t *host_sizes, int64_t count) {
+    for (int64_t group = 0; group < count; group++)
+        REQUIRE(host_sizes[group] >= 0, "group_sizes[" I64 "] is %d, but sizes cannot be negative", group,
+                host_sizes[group]);
+    return TILEBLAS_OK;
+}

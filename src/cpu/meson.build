@@ -1,0 +1,2 @@
+library_sources += files('kernels.c')
+library_dependencies += dependency('openmp')

@@ -1,0 +1,26 @@
+// The last pass of a product whose raw sums went to workspace, as with split k. It adds the slices in order,
+// so the bits repeat, and applies the whole epilogue except block scales.
+#pragma once
+
+#include "core/kernel.h"
+
+typedef struct tb_finish_params {
+    tb_problem problem;
+    tileblas_matrix sums;
+    int32_t slices;
+} tb_finish_params;
+
+// The view, as yet without data, of the sums of a problem: packed rows of the sum type, padded to 16 bytes.
+// Slice s of output matrix h is its matrix s * (number of output matrices) + h.
+tileblas_matrix tb_sums_view(const tb_problem *problem, int slices);
+
+size_t tb_sums_bytes(const tb_problem *problem, int slices);
+
+// `problem` with nothing but its raw product, written to `sums`.
+tb_problem tb_problem_into_sums(const tb_problem *problem, tileblas_matrix sums);
+
+// A TB_RAGGED_M problem must have no bias and no scales, because this pass does not know the groups.
+tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int slices,
+                          const tb_target *target);
+
+double tb_finish_seconds(const tb_problem *problem, int slices, const tb_device *device);

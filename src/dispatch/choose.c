@@ -1,0 +1,107 @@
+#include "dispatch/choose.h"
+
+#include "core/error.h"
+#include "core/settings.h"
+
+static bool is_forced(const tb_request *request) {
+    return request->kernel || request->backend != TILEBLAS_BACKEND_AUTO;
+}
+
+static bool is_tuned(const tb_kernel *kernel) {
+    return kernel->backends & (TB_ON_SM90 | TB_ON_SM100);
+}
+
+static bool is_allowed(const tb_kernel *kernel, const tb_problem *problem, const tb_request *request) {
+    if (request->kernel)
+        return kernel == request->kernel;
+    // Without a product there is only c to scale, which no back end needs a kernel of its own for.
+    return request->backend == TILEBLAS_BACKEND_AUTO || kernel->backends & TB_BACKEND_BIT(request->backend) ||
+           (kernel->backends == TB_ON_ANY_GPU && problem->k == 0);
+}
+
+// Why the device is not one for the forced back end, or NULL.
+static const char *mismatch(const tb_device *device, tileblas_backend backend) {
+    if (backend == TILEBLAS_BACKEND_SM90 && (!device || tb_native_backend(device) != backend))
+        return "it needs a GPU of compute capability 9.0";
+    if (backend == TILEBLAS_BACKEND_SM100 && (!device || tb_native_backend(device) != backend))
+        return "it needs a GPU of compute capability 10.0 or 10.3";
+    return NULL;
+}
+
+// What the rows that were not chosen had to say.
+typedef struct objections {
+    const char *first;   // the first refusal that is about more than types, else the one about types
+    bool tuned_accepted; // one of our tuned kernels could have run
+    bool launch_failed;
+} objections;
+
+static void explain(tb_choice *choice, const tb_target *target, const tb_request *request,
+                    objections others) {
+    tb_route *route = &choice->route;
+    route->backend = tb_kernel_backend_name(choice->kernel, target->device);
+    route->kernel = choice->kernel->name;
+    if (is_forced(request)) {
+        route->reason = "forced";
+    } else if (others.launch_failed) {
+        route->reason = "a faster kernel could not start";
+    } else if (!target->device || is_tuned(choice->kernel) || others.tuned_accepted) {
+        route->reason = "lowest predicted time";
+    } else if (tb_native_backend(target->device) == TILEBLAS_BACKEND_DEFAULT) {
+        route->reason = "no tuned kernel runs on this GPU";
+    } else {
+        route->reason = "no tuned kernel takes this call";
+        route->detail = others.first;
+    }
+}
+
+tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb_request *request,
+                    const tb_kernel_set *failed) {
+    tb_choice choice = {.route.detail = mismatch(target->device, request->backend)};
+    if (choice.route.detail)
+        return choice;
+    objections others = {0};
+    for (size_t i = 0, count = tb_kernel_count(); i < count; i++) {
+        const tb_kernel *kernel = tb_kernel_at(i);
+        if (!tb_kernel_runs_on(kernel, target->device) || !is_allowed(kernel, problem, request))
+            continue;
+        if (failed && failed->has[i]) {
+            others.launch_failed = true;
+            continue;
+        }
+        const char *refusal = kernel->refusal(kernel, problem, target);
+        if (refusal) {
+            if ((is_tuned(kernel) || is_forced(request)) && (!others.first || others.first == tb_wrong_kind))
+                others.first = refusal;
+            continue;
+        }
+        others.tuned_accepted |= is_tuned(kernel);
+        double seconds = kernel->cost(kernel, problem, target);
+        if (!choice.kernel || seconds < choice.seconds)
+            choice = (tb_choice){.kernel = kernel, .index = i, .seconds = seconds};
+    }
+    if (choice.kernel)
+        explain(&choice, target, request, others);
+    else
+        choice.route.detail = others.first ? others.first : "it does not run where the operands are";
+    return choice;
+}
+
+tileblas_status tb_solve(const tb_problem *problem, const tb_target *target, const tb_request *request,
+                         tb_route *route) {
+    tb_kernel_set failed = {0};
+    tileblas_status status = TILEBLAS_OK;
+    for (;;) {
+        tb_choice choice = tb_choose(problem, target, request, &failed);
+        if (!choice.kernel && status != TILEBLAS_OK)
+            return status;
+        if (!choice.kernel)
+            return tb_fail(TILEBLAS_UNSUPPORTED, "%s is forced but cannot run this %s product: %s",
+                           request->kernel ? request->kernel->name : tb_backend_name(request->backend),
+                           tb_dtype_name(problem->a.dtype), choice.route.detail);
+        *route = choice.route;
+        status = choice.kernel->launch(choice.kernel, problem, target);
+        if (status != TILEBLAS_UNSUPPORTED && status != TILEBLAS_OUT_OF_MEMORY)
+            return status;
+        failed.has[choice.index] = true;
+    }
+}

@@ -1,0 +1,25 @@
+// The choice of kernel for a problem whose operands are all where the target can reach them.
+#pragma once
+
+#include "dispatch/request.h"
+#include "dispatch/table.h"
+
+// Rows that have been tried and have turned the problem down at launch.
+typedef struct tb_kernel_set {
+    bool has[TB_MAX_KERNELS];
+} tb_kernel_set;
+
+typedef struct tb_choice {
+    const tb_kernel *kernel; // NULL if no row takes the problem; route.detail then says why
+    size_t index;
+    double seconds;
+    tb_route route;
+} tb_choice;
+
+// Pure: the cheapest row that the request allows and that does not refuse. `failed` may be NULL.
+tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb_request *request,
+                    const tb_kernel_set *failed);
+
+// Launches the choice, and the next one for as long as rows turn the problem down.
+tileblas_status tb_solve(const tb_problem *problem, const tb_target *target, const tb_request *request,
+                         tb_route *route);

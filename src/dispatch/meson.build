@@ -1,0 +1,10 @@
+library_sources += files(
+  'choose.c',
+  'from_host.c',
+  'handle.c',
+  'on_gpu.c',
+  'place.c',
+  'products.c',
+  'table.c',
+  'trace.c',
+)

@@ -1,0 +1,96 @@
+// The entry points: validate, lower, find the operands, run.
+#include "core/call.h"
+#include "core/error.h"
+#include "dispatch/handle.h"
+#include "dispatch/place.h"
+#include "dispatch/trace.h"
+
+static tileblas_status make_request(tileblas_handle handle, tileblas_options *options, tb_request *request) {
+    static const struct tileblas_context null_context = TB_NEW_CONTEXT;
+    const struct tileblas_context *context = handle ? handle : &null_context;
+    tb_settings settings = context->settings;
+    if (options->backend != TILEBLAS_BACKEND_DEFAULT)
+        settings.backend = options->backend;
+    if (options->precision != TILEBLAS_PRECISION_DEFAULT)
+        settings.precision = options->precision;
+    TB_TRY(tb_resolve_settings(&settings));
+    options->precision = settings.precision;
+    *request = (tb_request){.backend = settings.backend,
+                            .kernel = context->kernel,
+                            .flags = options->flags,
+                            .stream = context->stream,
+                            .workspace_limit = settings.workspace_limit};
+    return TILEBLAS_OK;
+}
+
+static bool forces_cpu(const tb_request *request) {
+    return request->kernel ? request->kernel->backends & TB_ON_CPU : request->backend == TILEBLAS_BACKEND_CPU;
+}
+
+static tileblas_status run(tileblas_handle handle, tb_call *call, const tileblas_options *options,
+                           tb_route *route) {
+    tb_request request;
+    TB_TRY(tb_read_options(options, &call->options));
+    TB_TRY(tb_validate(call));
+    TB_TRY(make_request(handle, &call->options, &request));
+
+    int64_t groups = call->group_sizes ? tb_call_factors(call).count : 0;
+    tb_location sizes = groups ? tb_locate(call->group_sizes) : (tb_location){TB_HOST_MEMORY, 0};
+    if (sizes.memory == TB_HOST_MEMORY)
+        TB_TRY(tb_validate_group_sizes(call->group_sizes, groups));
+
+    tb_problem problem;
+    if (!tb_lower(call, &problem)) {
+        *route = (tb_route){"none", "skipped", "the call leaves the output as it is", NULL};
+        return TILEBLAS_OK;
+    }
+    if (groups && sizes.memory == TB_HOST_MEMORY)
+        problem.host_group_sizes = call->group_sizes;
+
+    tb_placement placement;
+    TB_TRY(tb_place(&problem, sizes, &placement));
+    if (placement.on_host || forces_cpu(&request))
+        return tb_run_from_host(&problem, &placement, &request, route);
+    return tb_run_on_gpu(&problem, &placement, &request, route);
+}
+
+static tileblas_status submit(tileblas_handle handle, tb_call *call, const tileblas_options *options) {
+    tb_route route = {0};
+    tileblas_status status = run(handle, call, options, &route);
+    tb_trace(call, status, &route);
+    return status;
+}
+
+tileblas_status tileblas_gemm(tileblas_handle handle, tileblas_scalar alpha, tileblas_matrix a,
+                              tileblas_matrix b, tileblas_scalar beta, tileblas_matrix c,
+                              const tileblas_options *options) {
+    return submit(handle, &(tb_call){TB_GEMM, alpha, beta, a, b, c, .group_sizes = NULL}, options);
+}
+
+tileblas_status tileblas_bmm(tileblas_handle handle, tileblas_scalar alpha, tileblas_matrix a,
+                             tileblas_matrix b, tileblas_scalar beta, tileblas_matrix c,
+                             const tileblas_options *options) {
+    return submit(handle, &(tb_call){TB_BMM, alpha, beta, a, b, c, .group_sizes = NULL}, options);
+}
+
+tileblas_status tileblas_ragged_dot(tileblas_handle handle, tileblas_scalar alpha, tileblas_matrix lhs,
+                                    tileblas_matrix rhs, const int32_t *group_sizes, tileblas_scalar beta,
+                                    tileblas_matrix out, const tileblas_options *options) {
+    tb_call call = {TB_RAGGED_DOT, alpha, beta, lhs, rhs, out, .group_sizes = group_sizes};
+    return submit(handle, &call, options);
+}
+
+tileblas_status tileblas_ragged_dot_transposed(tileblas_handle handle, tileblas_scalar alpha,
+                                               tileblas_matrix lhs, tileblas_matrix rhs,
+                                               const int32_t *group_sizes, tileblas_scalar beta,
+                                               tileblas_matrix out, const tileblas_options *options) {
+    tb_call call = {TB_RAGGED_DOT_TRANSPOSED, alpha, beta, lhs, rhs, out, .group_sizes = group_sizes};
+    return submit(handle, &call, options);
+}
+
+tileblas_status tileblas_trmm(tileblas_handle handle, tileblas_side side, tileblas_uplo uplo,
+                              tileblas_diag diag, tileblas_scalar alpha, tileblas_matrix a, tileblas_matrix b,
+                              tileblas_matrix c, const tileblas_options *options) {
+    tb_call call = {TB_TRMM, alpha, .a = a, .b = b, .c = c, .side = side, .uplo = uplo, .diag = diag};
+    return submit(handle, &call, options);
+}

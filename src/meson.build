@@ -1,0 +1,48 @@
+# kernel_sources maps NAME to [file, targets]. Each becomes the array tb_NAME_image.
+foreach name, kernels : kernel_sources
+  library_sources += custom_target(
+    input: kernels[0],
+    output: name + '_image.c',
+    depfile: name + '_image.d',
+    command: [
+      embed_kernels,
+      nvcc,
+      'tb_@0@_image'.format(name),
+      '@INPUT@',
+      '@OUTPUT@',
+      '@DEPFILE@',
+      '-I' + meson.project_source_root() / 'include',
+      '-I' + meson.current_source_dir(),
+      kernels[1],
+    ],
+  )
+endforeach
+
+# The command and the tests link this, because they walk the kernel table.
+internal_library = static_library(
+  'tileblas_internal',
+  library_sources,
+  include_directories: includes,
+  dependencies: library_dependencies,
+  link_whole: library_parts,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+internal_dep = declare_dependency(
+  link_with: internal_library,
+  include_directories: includes,
+  dependencies: library_dependencies,
+)
+
+# nodelete: OpenMP's and CUDA's threads outlive a dlclose, and would return into unmapped code.
+libtileblas = shared_library(
+  'tileblas',
+  link_whole: internal_library,
+  dependencies: library_dependencies,
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'tileblas.map', '-Wl,-z,nodelete'],
+  link_depends: 'tileblas.map',
+  version: meson.project_version(),
+  install: true,
+)
+tileblas_dep = declare_dependency(link_with: libtileblas, include_directories: public_includes)
+meson.override_dependency('tileblas', tileblas_dep)
