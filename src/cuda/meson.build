@@ -3,5 +3,18 @@ if not have_cuda
   subdir_done()
 endif
 
-library_sources += files('check.c', 'gpu.c', 'launch.c', 'locate.c', 'upload.c', 'workspace.c')
-kernel_sources += {'upload': [files('upload.cu'), any_gpu_code]}
+library_sources += files(
+  'check.c',
+  'finish.c',
+  'gpu.c',
+  'launch.c',
+  'locate.c',
+  'repack.c',
+  'upload.c',
+  'workspace.c',
+)
+kernel_sources += {
+  'copy': [files('copy.cu'), any_gpu_code],
+  'finish': [files('finish.cu'), any_gpu_code],
+  'upload': [files('upload.cu'), any_gpu_code],
+}

@@ -1,0 +1,54 @@
+#include "cuda/finish.h"
+
+#include "cuda/launch.h"
+
+TB_DECLARE_IMAGE(tb_finish_image);
+
+tileblas_matrix tb_sums_view(const tb_problem *problem, int slices) {
+    tileblas_dtype dtype = tb_sum_dtype(problem->a.dtype);
+    int64_t ld = tb_round_up(problem->n, 16 / tb_dtype_size(dtype));
+    return tb_view_normalized(tileblas_batched(tileblas_row_major(NULL, dtype, problem->m, problem->n, ld),
+                                               problem->d.batch_count * slices, problem->m * ld));
+}
+
+size_t tb_sums_bytes(const tb_problem *problem, int slices) {
+    int64_t row_bytes = tb_round_up(problem->n * tb_dtype_size(tb_sum_dtype(problem->a.dtype)), 16);
+    size_t bytes;
+    return __builtin_mul_overflow(row_bytes * problem->m * problem->d.batch_count, slices, &bytes) ? SIZE_MAX
+                                                                                                   : bytes;
+}
+
+tb_problem tb_problem_into_sums(const tb_problem *problem, tileblas_matrix sums) {
+    tb_problem raw = *problem;
+    raw.alpha = tileblas_real(1);
+    raw.beta = tileblas_real(0);
+    raw.c = raw.bias = raw.a_scale = raw.b_scale = (tileblas_matrix){0};
+    raw.activation = TILEBLAS_NO_ACTIVATION;
+    raw.d = sums;
+    return raw;
+}
+
+tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int slices,
+                          const tb_target *target) {
+    static tb_function function = {.image = tb_finish_image, .name = "tb_finish_sums"};
+    tb_finish_params params = {.problem = *problem, .sums = sums, .slices = slices};
+
+    // A warp that writes a column-major d covers several rows, so that its stores share sectors too.
+    int64_t widest = tb_rows_are_contiguous(&problem->d) ? TB_FINISH_THREADS : 8;
+    while (1 << params.lanes_log2 < tb_min(problem->n, widest))
+        params.lanes_log2++;
+    int64_t lines = problem->d.batch_count * problem->m, lanes = 1 << params.lanes_log2;
+    params.cols_per_thread = lines * problem->n > 1 << 20 ? 4 : 1;
+    params.blocks_per_row = (uint32_t)tb_ceil_div(problem->n, lanes * params.cols_per_thread);
+
+    tb_grid grid = {.blocks = (unsigned)tb_ceil_div(lines, TB_FINISH_THREADS / lanes) * params.blocks_per_row,
+                    .threads = TB_FINISH_THREADS};
+    return tb_launch(&function, grid, &params, target);
+}
+
+double tb_finish_seconds(const tb_problem *problem, int slices, const tb_device *device) {
+    const double launch = 2e-6, share_of_peak = 0.7;
+    double bytes =
+        (double)tb_sums_bytes(problem, slices) + tb_view_bytes(&problem->c) + tb_view_bytes(&problem->d);
+    return launch + bytes / (share_of_peak * device->bytes_per_second);
+}
