@@ -1,0 +1,23 @@
+// Whether a product whose matrices are in host memory is worth sending to a GPU.
+#pragma once
+
+#include "core/kernel.h"
+
+// What a process has to itself.
+typedef struct tb_host {
+    int cores;
+    int ranks_per_gpu;    // processes that share the GPU and its link, this one included; 0 counts as 1
+    size_t staging_limit; // device memory for all of them together; 0 for the default
+} tb_host;
+
+typedef struct tb_offload {
+    bool gains;
+    const char *reason; // for either answer, as a phrase in static storage
+} tb_offload;
+
+// An H100 SXM. It stands in for the real GPU where there is none, or before CUDA has started.
+extern const tb_device tb_reference_gpu;
+
+// Pure, and raises no floating-point flag but inexact. The operands are never read, but a view that is in use
+// needs a data pointer that is not NULL. A ragged problem needs host_group_sizes.
+tb_offload tb_offload_rule(const tb_problem *problem, const tb_device *device, tb_host host);
