@@ -1,0 +1,9 @@
+# The oracle and the checks around it, for the tests and the command.
+verify_library = static_library(
+  'tileblas_verify',
+  'numbers.c',
+  'oracle.c',
+  'submit.c',
+  dependencies: internal_dep,
+)
+verify_dep = declare_dependency(link_with: verify_library, dependencies: internal_dep)

@@ -1,0 +1,242 @@
+#include "verify/oracle.h"
+
+#include "core/error.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+static bool sums_in_double(const tb_call *call) {
+    return call->a.dtype == TILEBLAS_F64 || call->a.dtype == TILEBLAS_C128;
+}
+
+// What one operation may lose. It is twice the unit roundoff, because tensor cores truncate.
+static double epsilon(const tb_call *call) {
+    return sums_in_double(call) ? DBL_EPSILON : FLT_EPSILON;
+}
+
+static tileblas_scalar rounded(const tb_call *call, tileblas_scalar value) {
+    if (sums_in_double(call) || call->a.dtype == TILEBLAS_I8)
+        return value;
+    return (tileblas_scalar){(float)value.re, (float)value.im};
+}
+
+static double magnitude_of(tileblas_scalar value) {
+    return fabs(value.re) + fabs(value.im);
+}
+
+static tileblas_status find_groups(tb_oracle *oracle, int64_t extent) {
+    int64_t *starts = calloc((size_t)oracle->count + 1, sizeof *starts);
+    if (!starts)
+        return tb_fail(TILEBLAS_OUT_OF_MEMORY, "there is no memory for the oracle's groups");
+    for (int64_t group = 0; group < oracle->count; group++)
+        starts[group + 1] = tb_min(starts[group] + tb_max(oracle->call.group_sizes[group], 0), extent);
+    oracle->group_starts = starts;
+    return TILEBLAS_OK;
+}
+
+tileblas_status tb_oracle_open(tb_oracle *oracle, const tb_call *call) {
+    *oracle = (tb_oracle){.call = *call, .left = call->a, .right = call->b, .count = call->c.batch_count};
+    oracle->call.alpha = rounded(call, call->alpha);
+    oracle->call.beta = call->routine == TB_TRMM ? tileblas_real(0) : rounded(call, call->beta);
+    oracle->multiplies = magnitude_of(oracle->call.alpha) != 0;
+    if (call->routine == TB_TRMM && call->side == TILEBLAS_RIGHT) {
+        oracle->left = call->b;
+        oracle->right = call->a;
+    }
+    if (call->routine == TB_RAGGED_DOT_TRANSPOSED)
+        oracle->left = tileblas_transposed(call->a);
+    if (call->routine == TB_RAGGED_DOT)
+        oracle->count = call->b.batch_count;
+    bool ragged = call->routine == TB_RAGGED_DOT || call->routine == TB_RAGGED_DOT_TRANSPOSED;
+    return ragged ? find_groups(oracle, call->a.rows) : TILEBLAS_OK;
+}
+
+void tb_oracle_close(tb_oracle *oracle) {
+    free(oracle->group_starts);
+    oracle->group_starts = NULL;
+}
+
+int64_t tb_oracle_source(const tb_oracle *oracle, int64_t matrix, int64_t row) {
+    if (oracle->call.routine != TB_RAGGED_DOT)
+        return matrix;
+    int64_t low = 0, high = oracle->count;
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (row < oracle->group_starts[middle + 1])
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+// A dimension of one element stands for all.
+static inline tileblas_scalar element(const tileblas_matrix *view, int64_t matrix, int64_t row, int64_t col) {
+    int64_t offset = (view->batch_count > 1 ? matrix * view->batch_stride : 0) +
+                     (view->rows > 1 ? row * view->row_stride : 0) +
+                     (view->cols > 1 ? col * view->col_stride : 0);
+    tileblas_scalar value =
+        tb_read_number(view->dtype, (const char *)view->data + offset * tb_dtype_size(view->dtype));
+    value.im = view->conjugate ? -value.im : value.im;
+    return value;
+}
+
+static double scale(const tileblas_matrix *view, int64_t matrix, int64_t row, int64_t col) {
+    return view->dtype ? element(view, matrix, row, col).re : 1;
+}
+
+// The terms that an element sums.
+typedef struct term_range {
+    int64_t begin, end;
+    int64_t unit; // the term whose factor from the triangle is a unit diagonal's 1, or -1
+} term_range;
+
+static term_range terms_of(const tb_oracle *oracle, int64_t source, int64_t row, int64_t col) {
+    const tb_call *call = &oracle->call;
+    if (!oracle->multiplies || source == oracle->count)
+        return (term_range){0, 0, -1};
+    if (call->routine == TB_RAGGED_DOT_TRANSPOSED)
+        return (term_range){oracle->group_starts[source], oracle->group_starts[source + 1], -1};
+    if (call->routine != TB_TRMM)
+        return (term_range){0, oracle->left.cols, -1};
+    int64_t diagonal = call->side == TILEBLAS_LEFT ? row : col;
+    int64_t unit = call->diag == TILEBLAS_UNIT ? diagonal : -1;
+    if ((call->side == TILEBLAS_LEFT) == (call->uplo == TILEBLAS_LOWER))
+        return (term_range){0, diagonal + 1, unit};
+    return (term_range){diagonal, oracle->left.cols, unit};
+}
+
+static inline bool is_whole(double value, double limit) {
+    return fabs(value) <= limit && value == (int)value;
+}
+
+static inline bool is_small_whole(tileblas_scalar value) {
+    return is_whole(value.re, 4) && is_whole(value.im, 4);
+}
+
+// The error of a sum as a share of its magnitude. `whole` says that every factor is a small whole number.
+static double relative_bound(const tb_call *call, int64_t terms, bool whole) {
+    tileblas_dtype dtype = call->a.dtype;
+    bool single = dtype == TILEBLAS_F32 || dtype == TILEBLAS_C64;
+    bool fast = single && call->options.precision == TILEBLAS_PRECISION_FAST;
+    // A kernel may apply alpha to each term, or to each block of them.
+    if (whole && !fast && is_whole(4 * call->alpha.re, 16) && is_whole(4 * call->alpha.im, 16))
+        return 0;
+    double bound = (double)(terms + 4) * epsilon(call) * (tb_dtype_is_complex(dtype) ? 2 : 1);
+    if (fast)
+        return bound + 0x1p-20;
+    if (single && call->options.precision == TILEBLAS_PRECISION_TF32)
+        return bound + 0x1p-9 + 0x1p-20;
+    // Hopper's FP8 instructions keep 14 bits, and their sums move to f32 after 128 terms.
+    return tb_dtype_is_fp8(dtype) ? bound + (double)(tb_min(terms, 128) + 4) * 0x1p-13 : bound;
+}
+
+tb_sum tb_oracle_sum(const tb_oracle *oracle, int64_t source, int64_t row, int64_t col) {
+    const tb_call *call = &oracle->call;
+    const tileblas_scalar one = {1, 0};
+    term_range terms = terms_of(oracle, source, row, col);
+    bool is_complex = tb_dtype_is_complex(call->a.dtype), on_left = call->side == TILEBLAS_LEFT, whole = true;
+    tb_sum sum = {0};
+    for (int64_t p = terms.begin; p < terms.end && !isnan(sum.magnitude); p++) {
+        tileblas_scalar x = p == terms.unit && on_left ? one : element(&oracle->left, source, row, p);
+        tileblas_scalar y = p == terms.unit && !on_left ? one : element(&oracle->right, source, p, col);
+        double scales = scale(&call->options.a_scale, source, row, p / TILEBLAS_SCALE_BLOCK) *
+                        scale(&call->options.b_scale, source, p / TILEBLAS_SCALE_BLOCK, col);
+        whole = whole && is_small_whole(x) && is_small_whole(y) && is_whole(scales, 16);
+        sum.magnitude += magnitude_of(x) * magnitude_of(y) * fabs(scales);
+        sum.re += (long double)x.re * y.re * scales;
+        if (is_complex) {
+            sum.re -= (long double)x.im * y.im;
+            sum.im += (long double)x.re * y.im + (long double)x.im * y.re;
+        }
+    }
+    whole = whole && sum.magnitude * epsilon(call) < 0x1p-3;
+    sum.bound = relative_bound(call, terms.end - terms.begin, whole) * sum.magnitude;
+    if (!whole) // each term may underflow
+        sum.bound += (double)(terms.end - terms.begin) * (sums_in_double(call) ? DBL_TRUE_MIN : FLT_TRUE_MIN);
+    return sum;
+}
+
+static inline void add_product(tb_expected *total, bool is_complex, tileblas_scalar factor, long double re,
+                               long double im) {
+    total->re += factor.re * re;
+    if (is_complex) {
+        total->re -= factor.im * im;
+        total->im += factor.re * im + factor.im * re;
+    }
+}
+
+static long double activated(tileblas_activation activation, long double x) {
+    if (activation == TILEBLAS_RELU)
+        return x < 0 ? 0 : x;
+    if (activation == TILEBLAS_GELU)
+        return x * (1 + (long double)erf((double)x / sqrt(2))) / 2;
+    return x * (1 + (long double)tanh((double)x / 2)) / 2;
+}
+
+static uint32_t wrapped(long double whole_number) {
+    return (uint32_t)(int64_t)whole_number;
+}
+
+tb_expected tb_oracle_finish(const tb_oracle *oracle, const tb_sum *sum, int64_t source, int64_t row,
+                             int64_t col) {
+    const tb_call *call = &oracle->call;
+    const tileblas_options *options = &call->options;
+    tileblas_scalar old = {0, 0}, bias = {0, 0};
+    if (magnitude_of(call->beta) != 0)
+        old = element(options->c_in.dtype ? &options->c_in : &call->c, source, row, col);
+    if (options->bias.dtype && source < oracle->count)
+        bias = element(&options->bias, source, row, col);
+    if (call->c.dtype == TILEBLAS_I32) {
+        uint32_t total = wrapped(call->alpha.re) * wrapped(sum->re) +
+                         wrapped(call->beta.re) * wrapped(old.re) + wrapped(bias.re);
+        return (tb_expected){.re = (int32_t)total, .largest = INFINITY};
+    }
+
+    const tb_number_format *format = tb_number_format_of(call->c.dtype);
+    bool is_complex = tb_dtype_is_complex(call->c.dtype);
+    tb_expected want = {.re = bias.re,
+                        .im = bias.im,
+                        .largest = format->largest,
+                        .any_non_finite = is_complex || call->routine == TB_TRMM ||
+                                          options->precision == TILEBLAS_PRECISION_FAST};
+    add_product(&want, is_complex, call->alpha, sum->re, sum->im);
+    add_product(&want, is_complex, call->beta, old.re, old.im);
+    double magnitude = magnitude_of(call->alpha) * sum->magnitude +
+                       magnitude_of(call->beta) * magnitude_of(old) + magnitude_of(bias);
+    double bound = magnitude_of(call->alpha) * sum->bound + 4 * epsilon(call) * magnitude;
+    if (options->activation) {
+        // No activation has a slope above 1.13.
+        bound = 1.13 * bound + 8 * epsilon(call) * fabs((double)want.re);
+        want.re = activated(options->activation, want.re);
+    }
+    double reach = fabs((double)want.re) + fabs((double)want.im) + bound;
+    want.bound = isfinite(reach) ? bound + tb_number_spacing(format, reach) / 2 : 0;
+    return want;
+}
+
+tb_expected tb_oracle_element(const tb_oracle *oracle, int64_t matrix, int64_t row, int64_t col) {
+    int64_t source = tb_oracle_source(oracle, matrix, row);
+    tb_sum sum = tb_oracle_sum(oracle, source, row, col);
+    return tb_oracle_finish(oracle, &sum, source, row, col);
+}
+
+static inline double part_ratio(const tb_expected *want, long double part, double got) {
+    if (isinf(got) && (got < 0 ? -part : part) + want->bound > want->largest)
+        return 0;
+    double error = fabs((double)(got - part));
+    if (error == 0)
+        return 0;
+    return isnan(error) ? INFINITY : error / want->bound;
+}
+
+double tb_error_ratio(const tb_expected *want, tileblas_scalar got) {
+    if (isfinite(want->re) && isfinite(want->im)) {
+        double re = part_ratio(want, want->re, got.re), im = part_ratio(want, want->im, got.im);
+        return re > im ? re : im;
+    }
+    if (want->any_non_finite)
+        return isfinite(got.re) && isfinite(got.im) ? INFINITY : 0;
+    return (isnan(want->re) ? isnan(got.re) : got.re == want->re) ? 0 : INFINITY;
+}
