@@ -1,1 +1,2 @@
-library_sources += files('kernels.c')
+library_sources += files('kernels.c', 'plain.c')
+kernel_sources += {'plain': [files('plain.cu'), any_gpu_code]}
