@@ -1,0 +1,34 @@
+#include "support/runner.h"
+
+#include "cuda/gpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+TCase *tb_add_case(Suite *suite, const char *name) {
+    TCase *tests = tcase_create(name);
+    tcase_set_timeout(tests, 120);
+    suite_add_tcase(suite, tests);
+    return tests;
+}
+
+static int run(Suite *suite, enum fork_status forking) {
+    SRunner *runner = srunner_create(suite);
+    srunner_set_fork_status(runner, forking);
+    srunner_run_all(runner, CK_ENV);
+    bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
+    srunner_free(runner);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int tb_run_tests(Suite *suite) {
+    return run(suite, CK_FORK_GETENV);
+}
+
+int tb_run_gpu_tests(Suite *suite) {
+    if (!tb_gpu_absence())
+        return run(suite, CK_NOFORK);
+    printf("skipped: %s\n", tb_gpu_absence());
+    srunner_free(srunner_create(suite));
+    return TB_EXIT_SKIPPED;
+}

@@ -1,0 +1,15 @@
+// What every test program's main() needs. CK_RUN_SUITE and CK_RUN_CASE pick tests, as Check describes.
+#pragma once
+
+#include <check.h>
+
+enum { TB_EXIT_SKIPPED = 77 };
+
+// Adds a test case with a time limit that allows for a busy machine.
+TCase *tb_add_case(Suite *suite, const char *name);
+
+// Runs each test in a process of its own, frees the suite and returns the exit status.
+int tb_run_tests(Suite *suite);
+
+// Runs all tests in this process, so that CUDA starts once. Without a GPU, says why and reports a skip.
+int tb_run_gpu_tests(Suite *suite);
