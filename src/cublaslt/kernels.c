@@ -1,3 +1,143 @@
 #include "cublaslt/kernels.h"
 
-const tb_kernel_list tb_cublaslt_kernels = {NULL, 0};
+#include "cublaslt/approach.h"
+#include "cublaslt/library.h"
+#include "cublaslt/matmul.h"
+#include "cuda/check.h"
+#include "cuda/fetch.h"
+#include "cuda/finish.h"
+#include "cuda/workspace.h"
+
+#include <stdlib.h>
+
+// A panel is walked twice: first to find every algorithm, and only then to write.
+typedef struct walk {
+    tb_lt_approach approach;
+    void *sums;
+    const tb_target *target;
+    bool writing, has_written;
+    size_t workspace_bytes; // the most that any of the algorithms needs
+    void *workspace;
+} walk;
+
+// A piece is dense, and small enough for one call.
+static tileblas_status visit_piece(walk *w, const tb_problem *piece) {
+    tileblas_matrix sums = tb_sums_view(piece, 1);
+    sums.data = w->sums;
+    if (piece->k == 0)
+        return w->writing ? tb_finish(piece, sums, 0, w->target) : TILEBLAS_OK;
+
+    tb_problem product = w->sums ? tb_problem_into_sums(piece, sums) : *piece;
+    if (w->approach.transposed)
+        product = tb_problem_transposed(&product);
+    if (!w->writing) {
+        size_t bytes;
+        TB_TRY(tb_lt_find(&product, w->target, &bytes));
+        w->workspace_bytes = bytes > w->workspace_bytes ? bytes : w->workspace_bytes;
+        return TILEBLAS_OK;
+    }
+    TB_TRY(tb_lt_multiply(&product, w->target, w->workspace));
+    return w->sums ? tb_finish(piece, sums, 1, w->target) : TILEBLAS_OK;
+}
+
+static tileblas_status visit_dense(walk *w, const tb_problem *dense) {
+    int64_t matrices = w->approach.matrices, rows = w->approach.rows;
+    for (int64_t matrix = 0; matrix < dense->count; matrix += matrices)
+        for (int64_t row = 0; row < dense->m; row += rows) {
+            tb_problem piece =
+                tb_problem_block(dense, (tb_range){matrix, tb_min(matrices, dense->count - matrix)},
+                                 (tb_range){row, tb_min(rows, dense->m - row)}, (tb_range){0, dense->n});
+            TB_TRY(visit_piece(w, &piece));
+            w->has_written = w->writing;
+        }
+    return TILEBLAS_OK;
+}
+
+static tileblas_status visit_panel(walk *w, const tb_problem *panel) {
+    if (!tb_is_ragged(panel)) {
+        tb_problem dense = *panel;
+        dense.form = TB_DENSE; // the copy of a triangle holds its zeros
+        return visit_dense(w, &dense);
+    }
+    bool in_m = panel->form == TB_RAGGED_M;
+    int64_t length = in_m ? panel->m : panel->k;
+    tb_range range = {0, 0};
+    for (int64_t group = 0; group < panel->count + in_m; group++) {
+        range.begin += range.size;
+        int64_t left = length - range.begin;
+        range.size = group < panel->count ? tb_group_size(panel->host_group_sizes[group], left) : left;
+        if (in_m && range.size == 0)
+            continue;
+        tb_problem dense = tb_problem_group(panel, group, range);
+        TB_TRY(visit_dense(w, &dense));
+    }
+    return TILEBLAS_OK;
+}
+
+static tileblas_status prepare(walk *w, const tb_problem *panel) {
+    w->workspace_bytes = 0;
+    TB_TRY(visit_panel(w, panel));
+    return tb_workspace_take(w->target, w->workspace_bytes, &w->workspace);
+}
+
+static tileblas_status solve_panel(const tb_kernel *carrier, const tb_problem *panel,
+                                   const tb_target *target) {
+    walk w = *(const walk *)carrier->config;
+    tb_target rest = *target;
+    w.target = &rest;
+    tileblas_status status = prepare(&w, panel);
+    if (status == TILEBLAS_OUT_OF_MEMORY) {
+        rest.workspace_limit = 0;
+        status = prepare(&w, panel);
+    }
+    TB_TRY(status);
+    w.writing = true;
+    status = visit_panel(&w, panel);
+    tb_workspace_give_back(target, w.workspace);
+    return status != TILEBLAS_OK && w.has_written ? TILEBLAS_DEVICE_ERROR : status;
+}
+
+static tileblas_status solve(const tb_problem *problem, const tb_target *target) {
+    cublasLtHandle_t handle;
+    TB_TRY(tb_lt_open(target->device->ordinal, &handle)); // before any copy is made in vain
+    walk w = {.approach = tb_lt_approach_to(problem, target)};
+    TB_TRY(tb_workspace_take(target, w.approach.sums_bytes, &w.sums));
+    tb_target rest = tb_target_after_taking(target, w.approach.sums_bytes);
+    tileblas_status status =
+        tb_repack_and_solve(w.approach.repack, solve_panel, &(tb_kernel){.config = &w}, problem, &rest);
+    tb_workspace_give_back(target, w.sums);
+    return status;
+}
+
+static tileblas_status launch(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
+    (void)kernel;
+    tb_problem known = *problem;
+    int32_t *fetched = NULL;
+    if (tb_is_ragged(problem) && problem->count > 0 && !problem->host_group_sizes) {
+        TB_TRY(tb_fetch_group_sizes(problem->group_sizes, problem->count, target->stream, &fetched));
+        known.host_group_sizes = fetched;
+    }
+    // cuBLASLt allocates and loads kernels at its first use of each, which would spoil a capture.
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    tb_swap_capture_mode(&mode);
+    tileblas_status status = solve(&known, target);
+    tb_swap_capture_mode(&mode);
+    free(fetched);
+    return status;
+}
+
+static const char *refusal(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
+    (void)kernel;
+    return tb_lt_approach_to(problem, target).refusal;
+}
+
+// On the slow side, so that a tie goes to a kernel of ours and cuBLASLt stays unopened.
+static double cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
+    (void)kernel;
+    return 1.05 * tb_lt_approach_to(problem, target).seconds;
+}
+
+static const tb_kernel row = {
+    .name = "cublaslt", .backends = TB_ON_CUBLASLT, .refusal = refusal, .cost = cost, .launch = launch};
+
+const tb_kernel_list tb_cublaslt_kernels = {&row, 1};

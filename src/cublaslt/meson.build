@@ -1,1 +1,1 @@
-library_sources += files('kernels.c')
+library_sources += files('approach.c', 'cost.c', 'kernels.c', 'library.c', 'matmul.c')

@@ -5,6 +5,7 @@ endif
 
 library_sources += files(
   'check.c',
+  'fetch.c',
   'finish.c',
   'gpu.c',
   'launch.c',

@@ -1,0 +1,169 @@
+#include "cublaslt/approach.h"
+
+#include "cublaslt/cost.h"
+#include "cublaslt/matmul.h"
+#include "cuda/finish.h"
+#include "cuda/workspace.h"
+
+enum {
+    LARGEST_SIDE = INT32_MAX - 256, // leaves room to pad a leading dimension
+    LARGEST_SUMS = 512 << 20,
+    FEWEST_ROWS = 64,
+    FIRST_CAPABILITY_WITH_FP8 = 89,
+    FIRST_DEPTH_TO_OVERFLOW_I32 = 1 << 17,
+};
+
+static const double fetch_seconds = 30e-6; // the wait for group sizes, and the idle GPU after it
+
+static bool is_8_bit(const tb_problem *problem) {
+    return tb_dtype_size(problem->a.dtype) == 1;
+}
+
+static bool depths_are_multiples(const tb_problem *problem, int64_t unit) {
+    if (problem->form != TB_RAGGED_K)
+        return problem->k % unit == 0;
+    if (!problem->host_group_sizes)
+        return false;
+    for (int64_t group = 0, left = problem->k; group < problem->count; group++) {
+        int64_t size = tb_group_size(problem->host_group_sizes[group], left);
+        if (size % unit)
+            return false;
+        left -= size;
+    }
+    return true;
+}
+
+static const char *refusal_of_8_bit(const tb_problem *problem, const tb_device *device) {
+    if (problem->a.dtype == TILEBLAS_I8) {
+        if (problem->k >= FIRST_DEPTH_TO_OVERFLOW_I32)
+            return "cuBLASLt may saturate i32 sums that should wrap";
+        return depths_are_multiples(problem, 4) && problem->n % 4 == 0
+                   ? NULL
+                   : "cuBLASLt needs an i8 product's n and k to be known multiples of 4";
+    }
+    if (device->capability < FIRST_CAPABILITY_WITH_FP8)
+        return "cuBLASLt has no FP8 products on this GPU";
+    if (problem->a.dtype == TILEBLAS_F8E5M2 && problem->b.dtype == TILEBLAS_F8E5M2)
+        return "cuBLASLt has no product of e5m2 with e5m2";
+    if (tb_has_block_scales(problem))
+        return "the cuBLASLt fallback takes no block scales";
+    return depths_are_multiples(problem, 16) && problem->n % 8 == 0
+               ? NULL
+               : "cuBLASLt needs an FP8 product's n and k to be known multiples of 8 and 16";
+}
+
+static bool must_fetch_sizes(const tb_problem *problem) {
+    return tb_is_ragged(problem) && problem->count > 0 && !problem->host_group_sizes;
+}
+
+static const char *refusal_of(const tb_problem *problem, const tb_target *target) {
+    if (must_fetch_sizes(problem) && target->capturing)
+        return "cuBLASLt needs the group sizes on the host, and cannot wait for them during capture";
+    if (problem->m > LARGEST_SIDE || problem->n > LARGEST_SIDE || problem->k > LARGEST_SIDE)
+        return "cuBLASLt needs sizes that fit in 32 bits";
+    return is_8_bit(problem) && problem->k > 0 ? refusal_of_8_bit(problem, target->device) : NULL;
+}
+
+static bool has_order(const tileblas_matrix *view, tb_copy order) {
+    tileblas_matrix lines = order == TB_COPY_ROW_MAJOR ? *view : tb_view_transposed(*view);
+    return tb_lt_row_major_ld(&lines);
+}
+
+static bool can_write(const tb_problem *problem, tb_copy order, bool align) {
+    const tileblas_matrix *c = problem->c.data ? &problem->c : &problem->d, *d = &problem->d;
+    bool other_half =
+        tb_dtype_is_half(problem->a.dtype) && tb_dtype_is_half(d->dtype) && d->dtype != problem->a.dtype;
+    bool scaled_integers = d->dtype == TILEBLAS_I32 && (problem->alpha.re != 1 || problem->c.data);
+    if (tb_is_fused(problem) || other_half || scaled_integers ||
+        (is_8_bit(problem) && order != TB_COPY_ROW_MAJOR))
+        return false;
+    return has_order(d, order) && has_order(c, order) && !c->conjugate &&
+           !c->batch_stride == !d->batch_stride && (!align || (tb_lt_is_aligned(c) && tb_lt_is_aligned(d)));
+}
+
+// 8-bit factors must be contiguous along k, which is the order `along_k`. cuBLASLt conjugates only what it
+// also transposes, which is a factor in the order `turned`.
+static tb_copy copy_for(const tileblas_matrix *view, tb_copy along_k, tb_copy turned, bool align) {
+    bool misaligned = align && !tb_lt_is_aligned(view);
+    if (tb_dtype_size(view->dtype) == 1)
+        return has_order(view, along_k) && !misaligned ? TB_NO_COPY : along_k;
+    bool readable = view->conjugate
+                        ? has_order(view, turned)
+                        : has_order(view, TB_COPY_ROW_MAJOR) || has_order(view, TB_COPY_COL_MAJOR);
+    return readable && !misaligned ? TB_NO_COPY : tb_copy_like(view);
+}
+
+static tb_repack repack_for(const tb_problem *problem, bool transposed, bool align) {
+    tb_copy turned = transposed ? TB_COPY_ROW_MAJOR : TB_COPY_COL_MAJOR;
+    tb_repack repack = {copy_for(&problem->a, TB_COPY_ROW_MAJOR, turned, align),
+                        copy_for(&problem->b, TB_COPY_COL_MAJOR, turned, align)};
+    if (problem->form == TB_TRIANGULAR && !repack.a)
+        repack.a = is_8_bit(problem) ? TB_COPY_ROW_MAJOR : tb_copy_like(&problem->a);
+    if (tb_is_in_place(problem) && !repack.b)
+        repack.b = is_8_bit(problem) ? TB_COPY_COL_MAJOR : tb_copy_like(&problem->b);
+    return repack;
+}
+
+// Shrinks the part of d that one call makes until its sums fit.
+static void fit_sums(const tb_problem *problem, size_t limit, tb_lt_approach *approach) {
+    int64_t room = limit < LARGEST_SUMS ? (int64_t)limit : LARGEST_SUMS;
+    int64_t row_bytes = tb_round_up(problem->n * tb_dtype_size(tb_sum_dtype(problem->a.dtype)), 16);
+    int64_t rows = room / row_bytes;
+    approach->matrices = tb_max(1, tb_min(approach->matrices, rows / problem->m));
+    approach->rows = rows >= problem->m ? problem->m : rows / FEWEST_ROWS * FEWEST_ROWS;
+    approach->sums_bytes = (size_t)(approach->matrices * approach->rows * row_bytes);
+    if (!approach->sums_bytes)
+        approach->refusal = "the sums that cuBLASLt would write exceed the workspace limit";
+}
+
+static bool ends_up_aligned(const tb_problem *problem, const tb_lt_approach *approach) {
+    return (approach->repack.a || tb_lt_is_aligned(&problem->a)) &&
+           (approach->repack.b || tb_lt_is_aligned(&problem->b)) &&
+           (approach->sums_bytes ||
+            (tb_lt_is_aligned(&problem->d) && (!problem->c.data || tb_lt_is_aligned(&problem->c))));
+}
+
+static double seconds_of(const tb_problem *problem, const tb_lt_approach *approach, const tb_device *device) {
+    tileblas_dtype output = approach->sums_bytes ? tb_sum_dtype(problem->a.dtype) : problem->d.dtype;
+    double seconds = tb_repack_seconds(approach->repack, problem, device) +
+                     tb_lt_seconds(problem, output, ends_up_aligned(problem, approach), device);
+    if (approach->sums_bytes && tb_is_ragged(problem))
+        seconds += (double)problem->count * 2e-6; // each group is finished by a launch of its own
+    return seconds + (approach->sums_bytes ? tb_finish_seconds(problem, 1, device) : 0);
+}
+
+// With `align`, a matrix that cuBLASLt could take only with its slow kernels goes through workspace too.
+static tb_lt_approach approach_with(const tb_problem *problem, const tb_target *target, bool align) {
+    tb_lt_approach approach = {.matrices =
+                                   problem->form == TB_DENSE ? tb_min(problem->count, TB_LT_MAX_BATCH) : 1,
+                               .rows = problem->m};
+    if (problem->k == 0) {
+        approach.seconds = tb_finish_seconds(problem, 0, target->device);
+        return approach;
+    }
+    bool direct = can_write(problem, TB_COPY_ROW_MAJOR, align);
+    approach.transposed = !direct && can_write(problem, TB_COPY_COL_MAJOR, align);
+    approach.repack = repack_for(problem, approach.transposed, align);
+    if (!direct && !approach.transposed)
+        fit_sums(problem, target->workspace_limit / (approach.repack.a || approach.repack.b ? 2 : 1),
+                 &approach);
+    tb_target rest = tb_target_after_taking(target, approach.sums_bytes);
+    if (!approach.refusal)
+        approach.refusal = tb_repack_refusal(approach.repack, problem, &rest);
+    approach.seconds = seconds_of(problem, &approach, target->device);
+    return approach;
+}
+
+tb_lt_approach tb_lt_approach_to(const tb_problem *problem, const tb_target *target) {
+    const char *refusal = refusal_of(problem, target);
+    if (refusal)
+        return (tb_lt_approach){.refusal = refusal};
+    tb_lt_approach best = approach_with(problem, target, is_8_bit(problem));
+    if (!best.refusal && problem->k > 0 && !ends_up_aligned(problem, &best)) {
+        tb_lt_approach aligned = approach_with(problem, target, true);
+        if (!aligned.refusal && aligned.seconds < best.seconds)
+            best = aligned;
+    }
+    best.seconds += must_fetch_sizes(problem) ? fetch_seconds : 0;
+    return best;
+}

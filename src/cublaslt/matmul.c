@@ -1,0 +1,241 @@
+#include "cublaslt/matmul.h"
+
+#include "core/error.h"
+#include "cublaslt/library.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+
+enum { ADVISED_WORKSPACE = 32 << 20, CACHE_BITS = 12 };
+
+// A matrix as cuBLASLt sees it. This and `shape` hold only 64-bit words, to be hashed and compared as such.
+typedef struct layout {
+    int64_t type, rows, cols, ld, batch_stride, operation, alignment;
+} layout;
+
+enum { LT_A, LT_B, LT_C, LT_D, LAYOUT_COUNT };
+
+// All that the choice of algorithm depends on.
+typedef struct shape {
+    layout layouts[LAYOUT_COUNT];
+    int64_t count, compute_type, scale_type, workspace_limit, ordinal;
+} shape;
+
+typedef struct descriptors {
+    cublasLtHandle_t handle;
+    cublasLtMatmulDescOpaque_t operation;
+    cublasLtMatrixLayoutOpaque_t layouts[LAYOUT_COUNT];
+} descriptors;
+
+typedef struct plan {
+    bool exists;
+    cublasLtMatmulHeuristicResult_t best;
+} plan;
+
+int64_t tb_lt_row_major_ld(const tileblas_matrix *view) {
+    if (!tb_rows_are_contiguous(view) || view->batch_stride < 0 ||
+        tb_lt_alignment(view) < tb_dtype_size(view->dtype))
+        return 0;
+    int64_t ld = view->rows == 1 ? tb_round_up(view->cols, 16) : view->row_stride;
+    return ld >= view->cols && ld <= INT32_MAX ? ld : 0;
+}
+
+uint32_t tb_lt_alignment(const tileblas_matrix *view) {
+    uint64_t bits = (uintptr_t)view->data | (uint64_t)(view->batch_stride * tb_dtype_size(view->dtype)) | 256;
+    return (uint32_t)(bits & -bits);
+}
+
+static cudaDataType cuda_type(tileblas_dtype dtype) {
+    static const cudaDataType types[] = {
+        [TILEBLAS_F64] = CUDA_R_64F,        [TILEBLAS_F32] = CUDA_R_32F,        [TILEBLAS_C128] = CUDA_C_64F,
+        [TILEBLAS_C64] = CUDA_C_32F,        [TILEBLAS_F16] = CUDA_R_16F,        [TILEBLAS_BF16] = CUDA_R_16BF,
+        [TILEBLAS_F8E4M3] = CUDA_R_8F_E4M3, [TILEBLAS_F8E5M2] = CUDA_R_8F_E5M2, [TILEBLAS_I8] = CUDA_R_8I,
+        [TILEBLAS_I32] = CUDA_R_32I,
+    };
+    return types[dtype];
+}
+
+static cublasComputeType_t compute_type(const tb_problem *product) {
+    switch (product->a.dtype) {
+    case TILEBLAS_F64:
+    case TILEBLAS_C128: return CUBLAS_COMPUTE_64F;
+    case TILEBLAS_I8: return CUBLAS_COMPUTE_32I;
+    case TILEBLAS_F32:
+    case TILEBLAS_C64:
+        return product->precision == TILEBLAS_PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                             : CUBLAS_COMPUTE_32F;
+    default: return CUBLAS_COMPUTE_32F;
+    }
+}
+
+// A single row or column can be taken either way. Conjugation and 8-bit types each need one of the two.
+static layout layout_of(const tileblas_matrix *view, bool prefer_row_major) {
+    tileblas_matrix transposed = tb_view_transposed(*view);
+    bool row_major = !tb_lt_row_major_ld(&transposed) ||
+                     (prefer_row_major && !view->conjugate && tb_lt_row_major_ld(view));
+    const tileblas_matrix *stored = row_major ? view : &transposed;
+    cublasOperation_t turn = view->conjugate ? CUBLAS_OP_C : CUBLAS_OP_T;
+    return (layout){.type = cuda_type(view->dtype),
+                    .rows = stored->cols,
+                    .cols = stored->rows,
+                    .ld = tb_lt_row_major_ld(stored),
+                    .batch_stride = view->batch_stride,
+                    .operation = row_major ? CUBLAS_OP_N : turn,
+                    .alignment = tb_lt_alignment(view)};
+}
+
+static const tileblas_matrix *c_or_d(const tb_problem *product) {
+    return product->c.data ? &product->c : &product->d;
+}
+
+static shape shape_of(const tb_problem *product, const tb_target *target) {
+    return (shape){.layouts = {[LT_A] = layout_of(&product->b, false),
+                               [LT_B] = layout_of(&product->a, true),
+                               [LT_C] = layout_of(c_or_d(product), true),
+                               [LT_D] = layout_of(&product->d, true)},
+                   .count = product->count,
+                   .compute_type = compute_type(product),
+                   .scale_type = cuda_type(tb_sum_dtype(product->a.dtype)),
+                   .workspace_limit = target->workspace_limit < ADVISED_WORKSPACE
+                                          ? (int64_t)target->workspace_limit
+                                          : ADVISED_WORKSPACE,
+                   .ordinal = target->device->ordinal};
+}
+
+static bool describe_layout(const layout *from, int32_t count, cublasLtMatrixLayout_t to) {
+    return !tb_lt.init_layout(to, sizeof *to, (cudaDataType)from->type, (uint64_t)from->rows,
+                              (uint64_t)from->cols, from->ld) &&
+           !tb_lt.set_layout(to, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count) &&
+           !tb_lt.set_layout(to, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &from->batch_stride,
+                             sizeof from->batch_stride);
+}
+
+// FP8 fast accumulation stays at its default, which is off.
+static bool describe(const shape *s, descriptors *d) {
+    int32_t turn_a = (int32_t)s->layouts[LT_A].operation, turn_b = (int32_t)s->layouts[LT_B].operation;
+    bool ok = !tb_lt.init_operation(&d->operation, sizeof d->operation, (cublasComputeType_t)s->compute_type,
+                                    (cudaDataType)s->scale_type) &&
+              !tb_lt.set_operation(&d->operation, CUBLASLT_MATMUL_DESC_TRANSA, &turn_a, sizeof turn_a) &&
+              !tb_lt.set_operation(&d->operation, CUBLASLT_MATMUL_DESC_TRANSB, &turn_b, sizeof turn_b);
+    for (int i = 0; i < LAYOUT_COUNT; i++)
+        ok = ok && describe_layout(&s->layouts[i], (int32_t)s->count, &d->layouts[i]);
+    return ok;
+}
+
+static bool describe_preference(const shape *s, cublasLtMatmulPreference_t to) {
+    static const cublasLtMatmulPreferenceAttributes_t alignments[LAYOUT_COUNT] = {
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
+    // The other schemes round the partial sums of a split k to the output's type.
+    uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    // Gauss's complex product can lose a small real or imaginary part.
+    uint64_t methods = ~CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN;
+    if (s->compute_type != CUBLAS_COMPUTE_32F_FAST_TF32)
+        methods &= ~CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32;
+    bool ok = !tb_lt.init_preference(to, sizeof *to) &&
+              !tb_lt.set_preference(to, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &s->workspace_limit,
+                                    sizeof s->workspace_limit) &&
+              !tb_lt.set_preference(to, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions,
+                                    sizeof reductions) &&
+              !tb_lt.set_preference(to, CUBLASLT_MATMUL_PREF_IMPL_MASK, &methods, sizeof methods);
+    for (int i = 0; i < LAYOUT_COUNT; i++) {
+        uint32_t bytes = (uint32_t)s->layouts[i].alignment;
+        ok = ok && !tb_lt.set_preference(to, alignments[i], &bytes, sizeof bytes);
+    }
+    return ok;
+}
+
+static plan search(const shape *s, descriptors *d) {
+    cublasLtMatmulPreferenceOpaque_t preference;
+    plan result = {0};
+    int found = 0;
+    result.exists =
+        describe_preference(s, &preference) &&
+        !tb_lt.heuristic(d->handle, &d->operation, &d->layouts[LT_A], &d->layouts[LT_B], &d->layouts[LT_C],
+                         &d->layouts[LT_D], &preference, 1, &result.best, &found) &&
+        found && !result.best.state;
+    return result;
+}
+
+static size_t cache_slot(const shape *s) {
+    uint64_t words[sizeof *s / sizeof(uint64_t)], hash = 0;
+    memcpy(words, s, sizeof words);
+    for (size_t i = 0; i < TB_COUNT_OF(words); i++)
+        hash = (hash ^ hash >> 32 ^ words[i]) * 0x9e3779b97f4a7c15U;
+    return hash >> (64 - CACHE_BITS);
+}
+
+// A shape displaces the one that had its slot. The search is deterministic, so that costs only time.
+static plan cached_search(const shape *s, descriptors *d) {
+    static struct {
+        shape key;
+        plan value;
+    } cache[1 << CACHE_BITS];
+    static pthread_mutex_t guard = PTHREAD_MUTEX_INITIALIZER;
+    size_t slot = cache_slot(s);
+    pthread_mutex_lock(&guard);
+    plan result = memcmp(&cache[slot].key, s, sizeof *s) == 0 ? cache[slot].value : (plan){0};
+    pthread_mutex_unlock(&guard);
+    if (result.exists)
+        return result;
+
+    result = search(s, d);
+    pthread_mutex_lock(&guard);
+    cache[slot].key = *s;
+    cache[slot].value = result;
+    pthread_mutex_unlock(&guard);
+    return result;
+}
+
+static tileblas_status prepare(const tb_problem *product, const tb_target *target, descriptors *d, plan *p) {
+    TB_TRY(tb_lt_open(target->device->ordinal, &d->handle));
+    shape s = shape_of(product, target);
+    *p = describe(&s, d) ? cached_search(&s, d) : (plan){0};
+    if (!p->exists)
+        return tb_fail(TILEBLAS_UNSUPPORTED,
+                       "cuBLASLt has no algorithm for this %s product of %" PRId64 " x %" PRId64
+                       " x %" PRId64,
+                       tb_dtype_name(product->a.dtype), product->m, product->n, product->k);
+    return TILEBLAS_OK;
+}
+
+tileblas_status tb_lt_find(const tb_problem *product, const tb_target *target, size_t *workspace_bytes) {
+    descriptors d;
+    plan p;
+    TB_TRY(prepare(product, target, &d, &p));
+    *workspace_bytes = p.best.workspaceSize;
+    return TILEBLAS_OK;
+}
+
+typedef union scalar {
+    _Alignas(cuDoubleComplex) double f64[2];
+    float f32[2];
+    int32_t i32;
+} scalar;
+
+static scalar scalar_of(tileblas_scalar value, tileblas_dtype factor) {
+    if (factor == TILEBLAS_F64 || factor == TILEBLAS_C128)
+        return (scalar){.f64 = {value.re, value.im}};
+    return factor == TILEBLAS_I8 ? (scalar){.i32 = (int32_t)value.re}
+                                 : (scalar){.f32 = {(float)value.re, (float)value.im}};
+}
+
+tileblas_status tb_lt_multiply(const tb_problem *product, const tb_target *target, void *workspace) {
+    descriptors d;
+    plan p;
+    TB_TRY(prepare(product, target, &d, &p));
+    scalar alpha = scalar_of(product->alpha, product->a.dtype),
+           beta = scalar_of(product->beta, product->a.dtype);
+    // In place, it wants the very same descriptor for c and d.
+    const tileblas_matrix *c = c_or_d(product);
+    cublasStatus_t status =
+        tb_lt.matmul(d.handle, &d.operation, &alpha, product->b.data, &d.layouts[LT_A], product->a.data,
+                     &d.layouts[LT_B], &beta, c->data, &d.layouts[c->data == product->d.data ? LT_D : LT_C],
+                     product->d.data, &d.layouts[LT_D], &p.best.algo, p.best.workspaceSize ? workspace : NULL,
+                     p.best.workspaceSize, target->stream);
+    if (!status)
+        return TILEBLAS_OK;
+    return tb_fail(status == CUBLAS_STATUS_NOT_SUPPORTED ? TILEBLAS_UNSUPPORTED : TILEBLAS_DEVICE_ERROR,
+                   "cuBLASLt failed: %s", tb_lt.status_string(status));
+}
