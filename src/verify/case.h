@@ -1,0 +1,117 @@
+// A call described by its shapes and layouts, without memory. Zero is the plain choice in every field, so a
+// test names only what it is about:
+//     tb_case c = {TB_GEMM, TILEBLAS_BF16, .m = 64, .n = 64, .k = 64, .alpha = {1}, .b.by_columns = true};
+#pragma once
+
+#include "core/call.h"
+
+enum { TB_ROWS = 1, TB_COLS = 2, TB_MATRICES = 4 };
+
+// How a view, as passed, lies in memory. A line is a row, or a column if by_columns.
+typedef struct tb_layout {
+    bool by_columns;
+    bool padded;      // lines start a multiple of 16 bytes apart
+    bool interleaved; // line i of every matrix comes before line i + 1 of any
+    bool shared;      // an input with one matrix for the whole batch
+    bool conjugate;
+    int offset;         // elements from an aligned address to the lowest element
+    int element_gap;    // unused elements after each element,
+    int line_gap;       // each line
+    int matrix_gap;     // and each matrix
+    unsigned reversed;  // which of TB_ROWS, TB_COLS and TB_MATRICES have a negative stride
+    unsigned broadcast; // and which a stride of 0
+} tb_layout;
+
+typedef enum tb_values {
+    TB_WHOLE_NUMBERS, // small, so that sums are exact and one wrong term shows
+    TB_FRACTIONS,     // with every bit of the type in use
+    TB_ONES,
+} tb_values;
+
+typedef enum tb_grouping {
+    TB_RANDOM_GROUPS,
+    TB_EVEN_GROUPS,
+    TB_SPARSE_GROUPS,   // most are empty or have one row
+    TB_SHORT_GROUPS,    // rows are left after the last
+    TB_OVERRUN_GROUPS,  // some pass the last row
+    TB_NEGATIVE_GROUPS, // valid only on the device
+    TB_GROUPING_COUNT
+} tb_grouping;
+
+// What an FP8 factor has a scale for. A line is a row of a or a column of b.
+typedef enum tb_scaling {
+    TB_UNSCALED,
+    TB_PER_TENSOR,
+    TB_PER_LINE,
+    TB_PER_BLOCK,
+    TB_PER_LINE_AND_BLOCK,
+    TB_SCALING_COUNT
+} tb_scaling;
+
+typedef enum tb_storage {
+    TB_IN_HOST,
+    TB_IN_DEVICE,
+    TB_IN_MANAGED,
+} tb_storage;
+
+typedef struct tb_case {
+    tb_routine routine;
+    tileblas_dtype dtype;
+    tileblas_dtype b_dtype, c_dtype; // 0 for `dtype` and for the type of the sums
+    int64_t m, n, k;                 // trmm ignores k
+    int64_t count;                   // of matrices or groups; ignored by gemm and trmm
+    tileblas_scalar alpha, beta;
+    tb_layout a, b, c;
+
+    const int32_t *group_sizes; // NULL to make them up, as `grouping` says
+    tb_grouping grouping;
+    bool sizes_on_device;
+
+    bool right, lower, unit_diagonal;
+    bool in_place; // b takes c's layout and needs c's type
+
+    tileblas_activation activation;
+    bool has_c_in;
+    tileblas_dtype bias_dtype; // 0 for no bias
+    bool bias_per_row;
+    tb_scaling a_scaling, b_scaling;
+    tb_layout c_in, bias, a_scale, b_scale;
+    uint32_t flags;
+    tileblas_backend backend;     // 0 for AUTO, whatever the environment says
+    tileblas_precision precision; // likewise
+    size_t workspace_limit;       // 0 for 2 GiB
+
+    tb_storage storage;
+    bool fenced; // no guard bands: operands end where their memory does, so that reading further faults
+    tb_values values;
+    bool non_finite; // every third group, matrix or, in a single product, row holds Inf or NaN
+    // If nonzero, the factors repeat after this many rows of the output, columns and matrices. The oracle
+    // then has few sums to work out, and can check every element of a large product. Not with non_finite.
+    int period;
+    uint64_t seed;
+} tb_case;
+
+// The views of a call, in this order.
+typedef enum tb_role { TB_A, TB_B, TB_C, TB_C_IN, TB_BIAS, TB_A_SCALE, TB_B_SCALE, TB_ROLE_COUNT } tb_role;
+
+tileblas_matrix *tb_call_view(tb_call *call, tb_role role);
+const tb_layout *tb_case_layout(const tb_case *c, tb_role role);
+const char *tb_role_name(tb_role role);
+
+// The bytes from the aligned address of an operand to its element (0, 0), and to its end.
+typedef struct tb_extent {
+    size_t origin, end;
+} tb_extent;
+
+tb_extent tb_extent_of(const tileblas_matrix *view, const tb_layout *layout);
+
+// The call, with addresses that have the right alignment but no memory behind them.
+tb_call tb_case_call(const tb_case *c);
+
+static inline bool tb_case_is_ragged(const tb_case *c) {
+    return c->routine == TB_RAGGED_DOT || c->routine == TB_RAGGED_DOT_TRANSPOSED;
+}
+
+static inline size_t tb_case_workspace_limit(const tb_case *c) {
+    return c->workspace_limit ? c->workspace_limit : (size_t)2 << 30;
+}

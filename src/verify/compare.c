@@ -1,0 +1,158 @@
+#include "verify/compare.h"
+
+#include "verify/oracle.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MATRIX, ROW, COL, AXES };
+enum { EXAMPLES = 3 };
+
+// The sums of one period of a case whose factors repeat.
+typedef struct sum_table {
+    int64_t sizes[AXES];
+    tb_sum *sums; // NULL if nothing repeats
+} sum_table;
+
+static sum_table tabulate(const tb_case *c, const tb_oracle *oracle) {
+    bool trmm = c->routine == TB_TRMM;
+    sum_table table = {
+        .sizes = {
+            c->routine == TB_RAGGED_DOT_TRANSPOSED ? c->count : tb_min(oracle->count, c->period),
+            trmm && !c->right ? c->m : tb_min(c->m, c->period),
+            trmm && c->right ? c->n : tb_min(c->n, c->period),
+        }};
+    int64_t rows = table.sizes[ROW], cols = table.sizes[COL], total = table.sizes[MATRIX] * rows * cols;
+    if (!c->period || total == 0)
+        return table;
+    table.sums = malloc((size_t)total * sizeof *table.sums);
+    if (!table.sums)
+        return table;
+#pragma omp parallel for schedule(dynamic, 4)
+    for (int64_t i = 0; i < total; i++)
+        table.sums[i] = tb_oracle_sum(oracle, i / (rows * cols), i / cols % rows, i % cols);
+    return table;
+}
+
+static tb_expected expected_at(const tb_oracle *oracle, const sum_table *table, const int64_t at[AXES]) {
+    int64_t source = tb_oracle_source(oracle, at[MATRIX], at[ROW]);
+    if (!table->sums || source == oracle->count)
+        return tb_oracle_element(oracle, at[MATRIX], at[ROW], at[COL]);
+    uint32_t matrix = (uint32_t)source % (uint32_t)table->sizes[MATRIX];
+    uint32_t row = (uint32_t)at[ROW] % (uint32_t)table->sizes[ROW];
+    uint32_t col = (uint32_t)at[COL] % (uint32_t)table->sizes[COL];
+    const tb_sum *sum = &table->sums[(matrix * table->sizes[ROW] + row) * table->sizes[COL] + col];
+    return tb_oracle_finish(oracle, sum, source, at[ROW], at[COL]);
+}
+
+typedef struct mistake {
+    int64_t at[AXES];
+    tileblas_scalar got;
+    tb_expected want;
+} mistake;
+
+typedef struct mistakes {
+    int64_t count, untouched, non_finite;
+    int64_t low[AXES], high[AXES];
+    uint64_t residues[AXES]; // bit i: there is one at an index of i modulo 64
+    mistake examples[EXAMPLES];
+} mistakes;
+
+static void merge(mistakes *all, const mistakes *more) {
+    for (int axis = 0; axis < AXES; axis++) {
+        all->low[axis] = all->count ? tb_min(all->low[axis], more->low[axis]) : more->low[axis];
+        all->high[axis] = tb_max(all->high[axis], more->high[axis]);
+        all->residues[axis] |= more->residues[axis];
+    }
+    for (int64_t i = all->count; i < EXAMPLES && i - all->count < more->count; i++)
+        all->examples[i] = more->examples[i - all->count];
+    all->count += more->count;
+    all->untouched += more->untouched;
+    all->non_finite += more->non_finite;
+}
+
+static void note(mistakes *all, const mistake *m, bool untouched) {
+    mistakes one = {.count = 1, .untouched = untouched, .examples = {*m}};
+    one.non_finite = !untouched && !(isfinite(m->got.re) && isfinite(m->got.im));
+    for (int axis = 0; axis < AXES; axis++) {
+        one.low[axis] = one.high[axis] = m->at[axis];
+        one.residues[axis] = UINT64_C(1) << m->at[axis] % 64;
+    }
+    merge(all, &one);
+}
+
+// Lines run the way that memory does.
+static void compare_lines(const tb_oracle *oracle, const sum_table *table, char *result, int part, int parts,
+                          mistakes *found) {
+    const tileblas_matrix *view = &oracle->call.c;
+    const int64_t sizes[AXES] = {view->batch_count, view->rows, view->cols};
+    int along = tb_abs(view->row_stride) < tb_abs(view->col_stride) ? ROW : COL, across = ROW + COL - along;
+    int64_t lines = sizes[MATRIX] * sizes[across], size = tb_dtype_size(view->dtype);
+    for (int64_t line = lines * part / parts; line < lines * (part + 1) / parts; line++) {
+        mistake m = {.at[MATRIX] = line / sizes[across]};
+        m.at[across] = line % sizes[across];
+        for (; m.at[along] < sizes[along]; m.at[along]++) {
+            int64_t offset = tb_view_offset(view, m.at[MATRIX], m.at[ROW], m.at[COL]) * size;
+            const char *old = (const char *)view->data + offset;
+            m.got = tb_read_number(view->dtype, result + offset);
+            m.want = expected_at(oracle, table, m.at);
+            if (tb_error_ratio(&m.want, m.got) > 1)
+                note(found, &m, memcmp(result + offset, old, (size_t)size) == 0);
+            memcpy(result + offset, old, (size_t)size);
+        }
+    }
+}
+
+static void describe_example(const mistake *m, const tb_oracle *oracle, tb_report *report) {
+    tb_report_add(report, "; [%" PRId64 ",%" PRId64 ",%" PRId64 "]", m->at[MATRIX], m->at[ROW], m->at[COL]);
+    if (oracle->group_starts) {
+        int64_t group = tb_oracle_source(oracle, m->at[MATRIX], m->at[ROW]);
+        int64_t end = group < oracle->count ? oracle->group_starts[group + 1] : oracle->call.a.rows;
+        tb_report_add(report, " (group %" PRId64 " is %" PRId64 "..%" PRId64 ")", group,
+                      oracle->group_starts[group], end - 1);
+    }
+    if (tb_dtype_is_complex(oracle->call.c.dtype))
+        tb_report_add(report, " is %.10g%+.10gi, not %.10Lg%+.10Lgi", m->got.re, m->got.im, m->want.re,
+                      m->want.im);
+    else
+        tb_report_add(report, " is %.10g, not %.10Lg", m->got.re, m->want.re);
+    tb_report_add(report, " (off by %.2g bounds)", tb_error_ratio(&m->want, m->got));
+}
+
+static void describe(const mistakes *found, const tb_oracle *oracle, tb_report *report) {
+    static const char *const names[] = {"matrices", "rows", "columns"};
+    const tileblas_matrix *view = &oracle->call.c;
+    tb_report_add(
+        report,
+        " %" PRId64 " of %" PRId64 " elements are wrong (%" PRId64 " untouched, %" PRId64 " Inf or NaN) in",
+        found->count, view->batch_count * view->rows * view->cols, found->untouched, found->non_finite);
+    for (int axis = view->batch_count > 1 ? MATRIX : ROW; axis < AXES; axis++)
+        tb_report_add(report, " %s %" PRId64 "..%" PRId64 " (mod 64: %#" PRIx64 ")", names[axis],
+                      found->low[axis], found->high[axis], found->residues[axis]);
+    for (int64_t i = 0; i < tb_min(found->count, EXAMPLES); i++)
+        describe_example(&found->examples[i], oracle, report);
+}
+
+bool tb_compare_output(const tb_case *c, const tb_call *before, void *result, tb_report *report) {
+    enum { PARTS = 64 };
+    tb_oracle oracle;
+    if (tb_oracle_open(&oracle, before) != TILEBLAS_OK) {
+        tb_report_add(report, " %s.", tileblas_last_error());
+        return false;
+    }
+    sum_table table = tabulate(c, &oracle);
+    mistakes found[PARTS] = {0}, all = {0};
+#pragma omp parallel for schedule(dynamic)
+    for (int part = 0; part < PARTS; part++)
+        compare_lines(&oracle, &table, result, part, PARTS, &found[part]);
+    for (int part = 0; part < PARTS; part++)
+        if (found[part].count)
+            merge(&all, &found[part]);
+    if (all.count)
+        describe(&all, &oracle, report);
+    free(table.sums);
+    tb_oracle_close(&oracle);
+    return all.count == 0;
+}

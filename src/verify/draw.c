@@ -1,0 +1,196 @@
+#include "verify/draw.h"
+
+#include <math.h>
+
+#define PICK(random, choices) ((choices)[tb_random_below(random, TB_COUNT_OF(choices))])
+
+typedef struct span {
+    int low, high;
+} span;
+
+typedef struct family_spans {
+    span m, n, k, count; // the ragged dimension's span is that of one group
+} family_spans;
+
+static const family_spans families[TB_FAMILY_COUNT] = {
+    [TB_EDGES] = {{24, 540}, {24, 540}, {8, 540}, {1, 6}},
+    [TB_SMALL] = {{1, 33}, {1, 33}, {1, 33}, {1, 9}},
+    [TB_SWARM] = {{1, 32}, {1, 32}, {1, 32}, {100, 6000}},
+    [TB_SKINNY] = {{1, 65}, {200, 3000}, {100, 1500}, {1, 3}},
+    [TB_DEEP] = {{6, 270}, {6, 270}, {1100, 17000}, {1, 3}},
+    [TB_CROWD] = {{16, 140}, {16, 140}, {16, 200}, {280, 2500}},
+    [TB_TALL] = {{20000, 75000}, {8, 48}, {16, 140}, {1, 2}},
+    [TB_LARGE] = {{2100, 3400}, {2100, 2900}, {300, 700}, {1, 2}},
+};
+
+// Every octave of the span is as likely as any other. Most sizes then move next to the edge of a tile.
+static int64_t draw_size(tb_random *random, span s, bool whole_tiles) {
+    int64_t size = (int64_t)(s.low * exp(tb_random_fraction(random) * log((s.high + 1.0) / s.low)));
+    int64_t tile = (whole_tiles ? 16 : 8) << tb_random_below(random, 6);
+    while (tile > size && tile > 8)
+        tile /= 2;
+    if (tile > size || (!whole_tiles && tb_random_one_in(random, 3)))
+        return size;
+    size = (size + tile / 2) / tile * tile + (whole_tiles ? 0 : tb_random_below(random, 3) - 1);
+    return tb_min(size, s.high);
+}
+
+static void draw_shape(tb_random *random, tb_family family, bool whole_tiles, tb_case *c) {
+    const family_spans *spans = &families[family];
+    bool turned = tb_random_one_in(random, 2);
+    c->m = draw_size(random, turned ? spans->n : spans->m, whole_tiles);
+    c->n = draw_size(random, turned ? spans->m : spans->n, whole_tiles);
+    c->k = tb_random_one_in(random, 60) ? 0 : draw_size(random, spans->k, whole_tiles);
+    c->count = c->routine == TB_GEMM || c->routine == TB_TRMM ? 1 : draw_size(random, spans->count, false);
+    if (c->routine == TB_RAGGED_DOT) {
+        // With this many more groups, each has a fraction of the rows.
+        int64_t finer = c->count < 10 && c->n * c->k < 100000 ? 1 + tb_random_below(random, 4) : 1;
+        c->m *= c->count;
+        c->count *= finer;
+    } else if (c->routine == TB_RAGGED_DOT_TRANSPOSED) {
+        c->k *= c->count;
+    } else if (c->routine == TB_TRMM) {
+        c->right = tb_random_one_in(random, 2);
+        int64_t *side = c->right ? &c->n : &c->m;
+        c->k = *side = family == TB_DEEP ? 700 + c->k % 1024 : tb_min(*side, 2200 + *side % 128);
+    }
+}
+
+static void draw_types(tb_random *random, tb_case *c) {
+    static const tileblas_dtype factors[] = {TILEBLAS_F64,    TILEBLAS_F32,    TILEBLAS_C128,
+                                             TILEBLAS_C64,    TILEBLAS_F16,    TILEBLAS_BF16,
+                                             TILEBLAS_F8E4M3, TILEBLAS_F8E5M2, TILEBLAS_I8};
+    static const tileblas_dtype eight_bit[] = {TILEBLAS_F8E4M3, TILEBLAS_F8E5M2};
+    static const tileblas_dtype outputs[] = {TILEBLAS_F32, TILEBLAS_F16, TILEBLAS_BF16};
+    c->dtype = PICK(random, factors);
+    c->b_dtype = tb_dtype_is_fp8(c->dtype) ? PICK(random, eight_bit) : c->dtype;
+    c->c_dtype = tb_sum_dtype(c->dtype);
+    if (tb_dtype_is_half(c->dtype) || tb_dtype_is_fp8(c->dtype))
+        c->c_dtype = PICK(random, outputs);
+    if (tb_dtype_is_half(c->dtype) && tb_random_one_in(random, 3))
+        c->c_dtype = c->dtype;
+    if (c->dtype == TILEBLAS_F32 || c->dtype == TILEBLAS_C64)
+        c->precision = TILEBLAS_PRECISION_AUTO + tb_random_below(random, TILEBLAS_PRECISION_TF32);
+}
+
+// An aligned layout is one that a tensor map can describe.
+static tb_layout draw_layout(tb_random *random, bool aligned, bool is_input, bool is_complex) {
+    tb_layout layout = {.by_columns = tb_random_one_in(random, 2)};
+    layout.padded = aligned || tb_random_one_in(random, 4);
+    layout.interleaved = tb_random_one_in(random, 8);
+    layout.line_gap = tb_random_one_in(random, 2) ? tb_random_below(random, 20) : 0;
+    layout.matrix_gap = tb_random_one_in(random, 3) ? tb_random_below(random, 40) : 0;
+    layout.offset = tb_random_one_in(random, 2) ? tb_random_below(random, 8) * (aligned ? 16 : 1) : 0;
+    if (is_input) {
+        layout.shared = tb_random_one_in(random, 6);
+        layout.conjugate = is_complex && tb_random_one_in(random, 3);
+        layout.broadcast = tb_random_one_in(random, 12) ? TB_MATRICES : 0;
+    }
+    if (aligned)
+        return layout;
+    layout.element_gap = tb_random_one_in(random, 8) ? 1 + tb_random_below(random, 2) : 0;
+    layout.reversed = tb_random_one_in(random, 6) ? (unsigned)tb_random_below(random, 8) : 0;
+    if (is_input && tb_random_one_in(random, 16))
+        layout.broadcast = (unsigned)tb_random_below(random, 8);
+    return layout;
+}
+
+static void draw_layouts(tb_random *random, bool aligned, tb_case *c) {
+    tb_layout *layouts[] = {&c->a, &c->b, &c->c, &c->c_in, &c->bias, &c->a_scale, &c->b_scale};
+    for (tb_role role = 0; role < TB_ROLE_COUNT; role++) {
+        bool factor = role == TB_A || role == TB_B;
+        // Some kernels need only their factors aligned.
+        *layouts[role] = draw_layout(random, aligned && (factor || !tb_random_one_in(random, 5)),
+                                     role != TB_C, tb_dtype_is_complex(c->dtype) && role <= TB_BIAS);
+    }
+    if (c->routine == TB_RAGGED_DOT)
+        c->b.shared = false; // its count is that of the groups
+}
+
+static tileblas_scalar draw_scalar(tb_random *random, const tb_case *c) {
+    static const double exact[] = {-1, 2, 0.5, -0.75, 1.25}, inexact[] = {0.7, -1.3, 1e-3, 3.1};
+    static const double integers[] = {-1, 2, -3, 70001, INT32_MIN};
+    if (tb_random_one_in(random, 2))
+        return tileblas_real(1);
+    if (c->dtype == TILEBLAS_I8)
+        return tileblas_real(PICK(random, integers));
+    double parts[2];
+    for (int i = 0; i < 2; i++)
+        parts[i] = c->values == TB_FRACTIONS ? PICK(random, inexact) : PICK(random, exact);
+    if (!tb_dtype_is_complex(c->dtype))
+        return tileblas_real(parts[0]);
+    return tileblas_complex(tb_random_one_in(random, 6) ? 0 : parts[0], parts[1]);
+}
+
+static void draw_options(tb_random *random, tb_case *c) {
+    c->has_c_in = tb_random_one_in(random, 5);
+    if (tb_dtype_is_fp8(c->dtype) && !tb_random_one_in(random, 3)) {
+        int choices = c->routine == TB_RAGGED_DOT_TRANSPOSED ? TB_PER_BLOCK : TB_SCALING_COUNT;
+        c->a_scaling = tb_random_below(random, choices);
+        c->b_scaling = tb_random_below(random, choices);
+    }
+    if (!tb_random_one_in(random, 3))
+        return;
+    if (!tb_random_one_in(random, 4))
+        c->bias_dtype = tb_random_one_in(random, 2) ? c->c_dtype : tb_sum_dtype(c->dtype);
+    c->bias_per_row = tb_random_one_in(random, 2);
+    if (!tb_dtype_is_complex(c->dtype) && c->dtype != TILEBLAS_I8)
+        c->activation = tb_random_below(random, TILEBLAS_SILU + 1);
+}
+
+static void draw_operation(tb_random *random, tb_case *c) {
+    c->alpha = tb_random_one_in(random, 40) ? tileblas_real(0) : draw_scalar(random, c);
+    if (c->routine == TB_TRMM) {
+        c->lower = tb_random_one_in(random, 2);
+        c->unit_diagonal = tb_random_one_in(random, 2);
+        c->in_place = c->b_dtype == c->c_dtype && tb_random_one_in(random, 2);
+        return;
+    }
+    if (tb_random_one_in(random, 2))
+        c->beta = draw_scalar(random, c);
+    draw_options(random, c);
+    if (tb_case_is_ragged(c)) {
+        c->sizes_on_device = c->storage != TB_IN_HOST && !tb_random_one_in(random, 3);
+        c->grouping = tb_random_below(random, c->sizes_on_device ? TB_GROUPING_COUNT : TB_NEGATIVE_GROUPS);
+    }
+}
+
+static double outputs_of(const tb_case *c) {
+    return (double)c->m * (double)c->n * (c->routine == TB_RAGGED_DOT ? 1 : (double)c->count);
+}
+
+static void draw_conditions(tb_random *random, tb_case *c) {
+    static const int periods[] = {11, 13, 17, 19};
+    double terms = (double)c->m * (double)c->n * (double)c->k * (c->routine == TB_BMM ? (double)c->count : 1);
+    bool quick = terms < 1e6;
+    c->period = quick ? 0 : PICK(random, periods);
+    // Inf and NaN break the period, so the oracle has to sum for every element.
+    if (terms < 6e6 && c->activation <= TILEBLAS_RELU && tb_random_one_in(random, quick ? 5 : 8)) {
+        c->non_finite = true;
+        c->period = 0;
+    }
+    c->fenced = tb_random_one_in(random, 4);
+    if (tb_random_one_in(random, 6))
+        c->workspace_limit = (size_t)4096 << tb_random_below(random, 11);
+    c->seed = tb_random_bits(random) >> 44;
+}
+
+tb_case tb_draw_case(tb_random *random, tb_family family, tb_storage storage) {
+    tb_case c = {.routine = tb_random_below(random, TB_TRMM + 1), .storage = storage};
+    bool aligned = tb_random_one_in(random, 2);
+    draw_types(random, &c);
+    draw_shape(random, family, aligned && tb_random_one_in(random, 3), &c);
+    draw_layouts(random, aligned, &c);
+    // The bound on a long sum of fractions is too wide to tell much.
+    c.values = tb_random_one_in(random, c.k > 600 ? 6 : 2) ? TB_FRACTIONS : TB_WHOLE_NUMBERS;
+    draw_operation(random, &c);
+    draw_conditions(random, &c);
+    return c;
+}
+
+// Filling and copying an input is several times cheaper than checking an output.
+double tb_case_weight(const tb_case *c) {
+    double a = (double)c->m * (double)c->k * (c->routine == TB_BMM ? (double)c->count : 1);
+    double b = (double)c->k * (double)c->n * (c->routine == TB_RAGGED_DOT_TRANSPOSED ? 1 : (double)c->count);
+    return outputs_of(c) + (a + b) / 2;
+}

@@ -1,0 +1,214 @@
+#include "verify/fill.h"
+
+#include "verify/numbers.h"
+#include "verify/random.h"
+
+#include <math.h>
+#include <string.h>
+
+static int32_t drawn_size(const tb_case *c, tb_random *random, int64_t remaining, int64_t groups_left) {
+    if (c->grouping == TB_EVEN_GROUPS || groups_left == 1)
+        return (int32_t)(remaining / groups_left);
+    int64_t typical = tb_ceil_div(remaining, groups_left);
+    if (c->grouping == TB_SPARSE_GROUPS && !tb_random_one_in(random, 4))
+        return (int32_t)tb_min(tb_random_below(random, 2), remaining);
+    if (c->grouping == TB_NEGATIVE_GROUPS && tb_random_one_in(random, 3))
+        return tb_random_one_in(random, 4) ? INT32_MIN : -1 - tb_random_below(random, 200);
+    int64_t size = tb_random_below(random, (int)typical * (c->grouping == TB_SPARSE_GROUPS ? 8 : 2) + 1);
+    if (tb_random_one_in(random, 4))
+        size -= size % 64;
+    return (int32_t)tb_min(size, remaining);
+}
+
+void tb_fill_group_sizes(const tb_case *c, int32_t *sizes) {
+    if (c->group_sizes) {
+        memcpy(sizes, c->group_sizes, (size_t)c->count * sizeof *sizes);
+        return;
+    }
+    tb_random random = {c->seed};
+    int64_t remaining = c->routine == TB_RAGGED_DOT ? c->m : c->k;
+    if (c->grouping == TB_SHORT_GROUPS)
+        remaining = tb_random_below(&random, (int)remaining);
+    if (c->grouping == TB_OVERRUN_GROUPS)
+        remaining += 1 + tb_random_below(&random, (int)remaining);
+    for (int64_t group = 0; group < c->count; group++) {
+        sizes[group] = drawn_size(c, &random, remaining, c->count - group);
+        remaining -= tb_max(sizes[group], 0);
+    }
+    // The sum of these does not fit in 32 bits.
+    if (c->grouping == TB_OVERRUN_GROUPS && c->count > 2 && tb_random_one_in(&random, 2))
+        sizes[c->count - 1] = sizes[c->count - 2] = INT32_MAX;
+}
+
+// Elements are copies from a palette, which is much quicker than rounding a new number for each.
+enum { PALETTE_SIZE = 128 };
+
+typedef struct palette {
+    _Alignas(double) char elements[PALETTE_SIZE][16];
+} palette;
+
+static double drawn_part(tb_values values, tileblas_dtype dtype, bool is_scale, tb_random *random) {
+    if (values == TB_ONES)
+        return 1;
+    if (is_scale)
+        return values == TB_WHOLE_NUMBERS ? 1 + tb_random_below(random, 3)
+                                          : 0.25 + tb_random_fraction(random);
+    if (values == TB_WHOLE_NUMBERS)
+        return tb_random_below(random, 5) - 2;
+    if (dtype == TILEBLAS_I8)
+        return tb_random_below(random, 256) - 128;
+    if (dtype == TILEBLAS_I32)
+        return (int32_t)tb_random_bits(random);
+    return 2 * tb_random_fraction(random) - 1;
+}
+
+static void mix_palette(palette *p, tb_values values, tileblas_dtype dtype, bool is_scale,
+                        tb_random *random) {
+    for (int i = 0; i < PALETTE_SIZE; i += 2) {
+        tileblas_scalar value = {drawn_part(values, dtype, is_scale, random), 0};
+        value.im = values == TB_ONES ? 0 : drawn_part(values, dtype, is_scale, random);
+        tb_write_number(dtype, p->elements[i], value);
+        // With a mean of 0, long sums stay small enough for a 16-bit output to show every term.
+        if (values == TB_WHOLE_NUMBERS && !is_scale)
+            value = (tileblas_scalar){-value.re, -value.im};
+        tb_write_number(dtype, p->elements[i + 1], value);
+    }
+}
+
+static inline void copy_element(char *to, const char *from, int64_t size) {
+    switch (size) {
+    case 1: memcpy(to, from, 1); break;
+    case 2: memcpy(to, from, 2); break;
+    case 4: memcpy(to, from, 4); break;
+    case 8: memcpy(to, from, 8); break;
+    default: memcpy(to, from, 16);
+    }
+}
+
+// `repeating` says along which of TB_ROWS, TB_COLS and TB_MATRICES the values have the given period.
+static void paint(tileblas_matrix view, const palette *p, uint64_t seed, unsigned repeating, int period) {
+    int64_t matrix_period = repeating & TB_MATRICES ? period : INT64_MAX;
+    int64_t row_period = repeating & TB_ROWS ? period : INT64_MAX;
+    int64_t col_period = repeating & TB_COLS ? period : INT64_MAX;
+    if (view.cols == 1 || (view.rows > 1 && tb_abs(view.row_stride) < tb_abs(view.col_stride))) {
+        view = tb_view_transposed(view);
+        int64_t swap = row_period;
+        row_period = col_period;
+        col_period = swap;
+    }
+    int64_t matrices = view.batch_stride ? view.batch_count : 1, size = tb_dtype_size(view.dtype);
+    int64_t rows = view.row_stride ? view.rows : 1, cols = view.col_stride ? view.cols : 1;
+#pragma omp parallel for if (matrices * rows * cols > 20000)
+    for (int64_t line = 0; line < matrices * rows; line++) {
+        int64_t matrix = line / rows, row = line % rows;
+        uint64_t key = tb_scramble(tb_scramble(seed + (uint64_t)(matrix % matrix_period)) +
+                                   (uint64_t)(row % row_period));
+        char *at = tb_view_at(&view, matrix, row, 0);
+        for (int64_t col = 0, phase = 0; col < cols; col++, phase = phase + 1 == col_period ? 0 : phase + 1)
+            copy_element(at + col * view.col_stride * size,
+                         p->elements[tb_scramble(key + (uint64_t)phase) % PALETTE_SIZE], size);
+    }
+}
+
+// The dimensions of a view that do not run along k.
+static unsigned repeating_dimensions(const tb_case *c, tb_role role) {
+    if (!c->period || role == TB_C || role == TB_C_IN || role == TB_BIAS)
+        return 0;
+    if (c->routine == TB_TRMM && role == TB_A)
+        return 0;
+    if (c->routine == TB_TRMM)
+        return c->right ? TB_ROWS : TB_COLS;
+    bool left = role == TB_A_SCALE || (role == TB_A && c->routine != TB_RAGGED_DOT_TRANSPOSED);
+    return TB_MATRICES | (left ? TB_ROWS : TB_COLS);
+}
+
+static bool is_read(const tb_call *call, tb_role role) {
+    bool scales_old = call->beta.re != 0 || call->beta.im != 0;
+    switch (role) {
+    case TB_C: return scales_old && !call->options.c_in.dtype;
+    case TB_C_IN: return scales_old;
+    case TB_BIAS: return true;
+    default: return call->alpha.re != 0 || call->alpha.im != 0;
+    }
+}
+
+static void spoil(const tileblas_matrix *view, int64_t matrix, tb_range rows, tb_range cols) {
+    for (int64_t row = rows.begin; row < rows.begin + rows.size; row++)
+        for (int64_t col = cols.begin; col < cols.begin + cols.size; col++)
+            memset(tb_view_at(view, matrix, row, col), TB_NAN_BYTE, (size_t)tb_dtype_size(view->dtype));
+}
+
+// Where rows share their elements, one cannot be spoilt alone.
+static void spoil_rows(const tileblas_matrix *view, int64_t matrix, tb_range rows) {
+    if (view->row_stride || rows.size == view->rows)
+        spoil(view, matrix, rows, (tb_range){0, view->cols});
+}
+
+static void spoil_other_triangle(const tb_case *c, const tileblas_matrix *a) {
+    if (!a->row_stride || !a->col_stride)
+        return;
+#pragma omp parallel for schedule(static, 64) if (a->rows > 200)
+    for (int64_t row = 0; row < a->rows; row++) {
+        int64_t first = row + !c->unit_diagonal;
+        spoil(a, 0, (tb_range){row, 1},
+              c->lower ? (tb_range){first, a->cols - first} : (tb_range){0, row + c->unit_diagonal});
+    }
+}
+
+static void plant_infinity(const tileblas_matrix *view, int64_t matrix, int64_t row, int64_t col) {
+    if (view->dtype != TILEBLAS_I8 && !tb_view_is_empty(view))
+        tb_write_number(view->dtype, tb_view_at(view, matrix, row % view->rows, col % view->cols),
+                        tileblas_real((matrix + row + col) % 2 ? INFINITY : -INFINITY));
+}
+
+static void spoil_groups(const tb_case *c, const tb_call *call) {
+    bool transposed = c->routine == TB_RAGGED_DOT_TRANSPOSED;
+    tb_range rows = {0, 0};
+    for (int64_t group = 0; group < c->count; group++, rows.begin += rows.size) {
+        rows.size = tb_min(tb_max(call->group_sizes[group], 0), call->a.rows - rows.begin);
+        if (!c->non_finite || group % 3 != 1)
+            continue;
+        spoil_rows(&call->a, 0, rows);
+        spoil_rows(&call->b, transposed ? 0 : group, transposed ? rows : (tb_range){0, call->b.rows});
+    }
+    rows.size = call->a.rows - rows.begin;
+    spoil_rows(&call->a, 0, rows);
+    if (transposed)
+        spoil_rows(&call->b, 0, rows);
+}
+
+static void spoil_some_lines(const tb_case *c, const tb_call *call) {
+    if (c->routine == TB_TRMM) {
+        tileblas_matrix b = c->right ? call->b : tb_view_transposed(call->b);
+        for (int64_t line = 1; line < b.rows && b.col_stride; line += 3)
+            spoil_rows(&b, 0, (tb_range){line, 1});
+    } else if (call->b.batch_count > 1) {
+        for (int64_t matrix = 1; matrix < call->b.batch_count; matrix += 3)
+            for (int64_t col = 0; col < call->b.cols; col++)
+                plant_infinity(&call->b, matrix, col, col);
+    } else {
+        for (int64_t row = 1; row < call->a.rows; row += 3)
+            plant_infinity(&call->a, 0, row, row / 3);
+    }
+}
+
+void tb_fill_operands(const tb_case *c, tb_call *call) {
+    tb_random random = {tb_scramble(c->seed)};
+    for (tb_role role = 0; role < TB_ROLE_COUNT; role++) {
+        const tileblas_matrix *view = tb_call_view(call, role);
+        if (!view->dtype || tb_view_is_empty(view) || (role == TB_C && c->in_place))
+            continue;
+        palette p;
+        if (is_read(call, role))
+            mix_palette(&p, c->values, view->dtype, role >= TB_A_SCALE, &random);
+        else
+            memset(&p, TB_NAN_BYTE, sizeof p);
+        paint(*view, &p, tb_random_bits(&random), repeating_dimensions(c, role), c->period);
+    }
+    if (c->routine == TB_TRMM)
+        spoil_other_triangle(c, &call->a);
+    if (tb_case_is_ragged(c))
+        spoil_groups(c, call);
+    else if (c->non_finite)
+        spoil_some_lines(c, call);
+}

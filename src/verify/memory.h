@@ -1,0 +1,21 @@
+// Memory of each kind that an operand can be in.
+#pragma once
+
+#include "verify/case.h"
+
+typedef struct tb_block {
+    char *bytes; // aligned to 256 bytes, or to 16 if fenced on the host
+    size_t size;
+    tb_storage storage;
+    bool fenced; // on the host, an inaccessible page follows; on a device, only a sanitizer minds the end
+} tb_block;
+
+// Fills in `bytes` from the other fields.
+tileblas_status tb_block_allocate(tb_block *block);
+
+// A block without bytes is ignored.
+void tb_block_free(tb_block *block);
+
+// Whole blocks. Both return when the copy is done, and reading first waits for all work on the device.
+tileblas_status tb_block_write(const tb_block *block, const void *from);
+tileblas_status tb_block_read(const tb_block *block, void *to);

@@ -1,0 +1,104 @@
+#include "verify/plan.h"
+
+// Families take turns in this order, so that even a short plan has most, and the costly ones are rare.
+static const tb_family turns[] = {
+    TB_EDGES, TB_SMALL, TB_EDGES, TB_DEEP,  TB_SKINNY, TB_EDGES, TB_CROWD,  TB_SWARM, TB_EDGES, TB_SMALL,
+    TB_TALL,  TB_EDGES, TB_DEEP,  TB_EDGES, TB_SKINNY, TB_LARGE, TB_EDGES,  TB_SMALL, TB_EDGES, TB_SWARM,
+    TB_EDGES, TB_DEEP,  TB_EDGES, TB_CROWD, TB_SMALL,  TB_EDGES, TB_SKINNY, TB_EDGES, TB_SMALL, TB_EDGES,
+};
+
+enum {
+    CANDIDATES = 24,         // to choose each case from,
+    ENOUGH_DRAWS = 1500,     // unless they are this hard to find
+    DRAWS_TO_GIVE_UP = 6000, // on a family
+};
+
+tb_plan tb_make_plan(const tb_kernel *kernel, const tb_device *device, uint64_t seed) {
+    return (tb_plan){.kernel = kernel, .device = device, .random = {tb_scramble(seed)}};
+}
+
+// A CPU's tiles are smaller and its threads fewer, so smaller cases reach all of its code.
+static double weight_limit(const tb_plan *plan, tb_family family) {
+    if (!plan->device)
+        return family == TB_TALL ? 1e6 : 6e5;
+    return family == TB_LARGE ? 1.2e7 : 2.5e6;
+}
+
+static bool is_taken(const tb_plan *plan, const tb_case *c) {
+    tb_call call = tb_case_call(c);
+    tb_problem problem;
+    if (!tb_lower(&call, &problem))
+        return false;
+    if (!plan->kernel)
+        return true;
+    if (!c->sizes_on_device && problem.group_sizes) {
+        // A row may look at sizes in host memory. These are enough for any family.
+        static const int32_t empty_groups[8192];
+        problem.host_group_sizes = empty_groups;
+    }
+    tb_target target = {.device = plan->device, .workspace_limit = tb_case_workspace_limit(c)};
+    return !plan->kernel->refusal(plan->kernel, &problem, &target) &&
+           plan->kernel->cost(plan->kernel, &problem, &target) < 0.05;
+}
+
+// Weighs the traits of the case that are new to the plan. After `mark` they no longer are.
+static int novelty(tb_plan *plan, const tb_case *c, tb_family family, bool mark) {
+    int orders = c->a.by_columns + 2 * c->b.by_columns + 4 * c->c.by_columns;
+    int triangle = c->right + 2 * c->lower + 4 * c->unit_diagonal + 8 * c->in_place;
+    int routine = (int)c->routine, dtype = (int)c->dtype;
+    const struct {
+        int weight, first, second;
+    } traits[] = {
+        {8, routine, dtype},
+        {4, routine, orders},
+        {4, routine, (int)family},
+        {4, dtype, orders},
+        {4, dtype, (int)(c->b_dtype * 16 + c->c_dtype)},
+        {2, dtype, (int)c->precision},
+        {2, routine, (int)c->c_dtype},
+        {2, routine, triangle},
+        {2, routine, (int)c->grouping},
+        {2, routine, c->non_finite},
+        {1, routine, c->workspace_limit != 0},
+        {1, routine, (c->beta.re != 0) + 2 * (c->bias_dtype != 0)},
+        {1, (int)c->a_scaling, (int)c->b_scaling},
+    };
+    int total = 0;
+    for (uint64_t i = 0; i < TB_COUNT_OF(traits); i++) {
+        uint64_t key = i << 32 | (uint64_t)traits[i].first << 16 | (uint64_t)traits[i].second;
+        bool *seen = &plan->seen[tb_scramble(key) % TB_TRAIT_SLOTS];
+        total += *seen ? 0 : traits[i].weight;
+        *seen |= mark;
+    }
+    return total;
+}
+
+static bool pick(tb_plan *plan, tb_family family, tb_case *best) {
+    int best_novelty = -1;
+    for (int draws = 0, found = 0; found < CANDIDATES && draws < (found ? ENOUGH_DRAWS : DRAWS_TO_GIVE_UP);
+         draws++) {
+        tb_case c = tb_draw_case(&plan->random, family, plan->device ? TB_IN_DEVICE : TB_IN_HOST);
+        if (tb_case_weight(&c) > weight_limit(plan, family) || !is_taken(plan, &c))
+            continue;
+        found++;
+        // A case without a product says nothing about the traits of its factors.
+        int score = c.k && (c.alpha.re != 0 || c.alpha.im != 0) ? novelty(plan, &c, family, false) : 0;
+        if (score > best_novelty) {
+            best_novelty = score;
+            *best = c;
+        }
+    }
+    if (best_novelty > 0)
+        novelty(plan, best, family, true);
+    return best_novelty >= 0;
+}
+
+bool tb_plan_next(tb_plan *plan, tb_case *c) {
+    for (size_t tries = 0; tries < TB_COUNT_OF(turns); tries++) {
+        tb_family family = turns[plan->turn++ % TB_COUNT_OF(turns)];
+        if (!plan->refuses[family] && pick(plan, family, c))
+            return true;
+        plan->refuses[family] = true;
+    }
+    return false;
+}

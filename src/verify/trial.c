@@ -1,0 +1,174 @@
+#include "verify/trial.h"
+
+#include "core/error.h"
+#include "dispatch/handle.h"
+#include "verify/compare.h"
+#include "verify/fill.h"
+#include "verify/numbers.h"
+#include "verify/submit.h"
+
+#include <string.h>
+
+// The pattern is finite, so that writing back beta times it, or NaN, changes it.
+enum { GUARD_SIZE = 4096, OUTPUT_GUARD_BYTE = 0x5A };
+
+static tileblas_status allocate_block(tb_trial *trial, int index, size_t size, tb_storage storage) {
+    size = size ? size : 1;
+    trial->live[index] = (tb_block){.size = size, .storage = storage, .fenced = trial->spec.fenced};
+    trial->copies[index] = (tb_block){.size = size, .storage = TB_IN_HOST};
+    TB_TRY(tb_block_allocate(&trial->live[index]));
+    return tb_block_allocate(&trial->copies[index]);
+}
+
+static tileblas_status allocate(tb_trial *trial) {
+    const tb_case *c = &trial->spec;
+    size_t guard = c->fenced ? 0 : GUARD_SIZE;
+    for (tb_role role = 0; role < TB_ROLE_COUNT; role++) {
+        tileblas_matrix *view = tb_call_view(&trial->call, role);
+        if (!view->dtype || (role == TB_B && c->in_place))
+            continue;
+        tb_extent extent = tb_extent_of(view, tb_case_layout(c, role));
+        TB_TRY(allocate_block(trial, role, guard + extent.end + guard, c->storage));
+        view->data = trial->live[role].bytes + guard + extent.origin;
+        tb_call_view(&trial->before, role)->data = trial->copies[role].bytes + guard + extent.origin;
+    }
+    if (c->in_place) {
+        trial->call.b = trial->call.c;
+        trial->before.b = trial->before.c;
+    }
+    if (!tb_case_is_ragged(c))
+        return TILEBLAS_OK;
+    TB_TRY(allocate_block(trial, TB_GROUP_SIZES, (size_t)c->count * sizeof(int32_t),
+                          c->sizes_on_device ? TB_IN_DEVICE : TB_IN_HOST));
+    trial->call.group_sizes = (const int32_t *)trial->live[TB_GROUP_SIZES].bytes;
+    trial->before.group_sizes = (const int32_t *)trial->copies[TB_GROUP_SIZES].bytes;
+    return TILEBLAS_OK;
+}
+
+tileblas_status tb_trial_open(tb_trial *trial, const tb_case *c) {
+    *trial = (tb_trial){.spec = *c, .call = tb_case_call(c)};
+    trial->before = trial->call;
+    tileblas_status status = allocate(trial);
+    if (status == TILEBLAS_OK)
+        status = tb_trial_refill(trial);
+    if (status != TILEBLAS_OK)
+        tb_trial_close(trial);
+    return status;
+}
+
+void tb_trial_close(tb_trial *trial) {
+    for (int i = 0; i < TB_BLOCK_COUNT; i++) {
+        tb_block_free(&trial->live[i]);
+        tb_block_free(&trial->copies[i]);
+    }
+}
+
+tileblas_status tb_trial_refill(tb_trial *trial) {
+    for (int i = 0; i < TB_BLOCK_COUNT; i++)
+        if (trial->copies[i].bytes)
+            memset(trial->copies[i].bytes,
+                   i == TB_C && !trial->spec.in_place ? OUTPUT_GUARD_BYTE : TB_NAN_BYTE,
+                   trial->copies[i].size);
+    if (trial->copies[TB_GROUP_SIZES].bytes)
+        tb_fill_group_sizes(&trial->spec, (int32_t *)trial->copies[TB_GROUP_SIZES].bytes);
+    tb_fill_operands(&trial->spec, &trial->before);
+    return tb_trial_restore(trial);
+}
+
+tileblas_status tb_trial_restore(const tb_trial *trial) {
+    for (int i = 0; i < TB_BLOCK_COUNT; i++)
+        if (trial->live[i].bytes)
+            TB_TRY(tb_block_write(&trial->live[i], trial->copies[i].bytes));
+    return TILEBLAS_OK;
+}
+
+static bool is_unchanged(const tb_trial *trial, int index, const char *now, tb_report *report) {
+    const tb_block *was = &trial->copies[index];
+    if (memcmp(now, was->bytes, was->size) == 0)
+        return true;
+    ptrdiff_t count = 0, first = 0, last = 0;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)was->size; i++) {
+        if (now[i] != was->bytes[i]) {
+            first = count++ ? first : i;
+            last = i;
+        }
+    }
+    if (index == TB_GROUP_SIZES) {
+        tb_report_add(report, " the group sizes were overwritten.");
+        return false;
+    }
+    tb_call before = trial->before;
+    const tileblas_matrix *view = tb_call_view(&before, index);
+    ptrdiff_t origin = (const char *)view->data - was->bytes, size = tb_dtype_size(view->dtype);
+    tb_report_add(report, " %td stray bytes were written in or around %s, at element offsets %td..%td.",
+                  count, tb_role_name(index), first / size - origin / size, last / size - origin / size);
+    return false;
+}
+
+static bool block_is_right(const tb_trial *trial, int index, bool holds_result, tb_report *report) {
+    tb_block now = {.size = trial->live[index].size, .storage = TB_IN_HOST};
+    bool right = tb_block_allocate(&now) == TILEBLAS_OK &&
+                 tb_block_read(&trial->live[index], now.bytes) == TILEBLAS_OK;
+    if (right) {
+        ptrdiff_t origin = (const char *)trial->before.c.data - trial->copies[TB_C].bytes;
+        if (holds_result)
+            right = tb_compare_output(&trial->spec, &trial->before, now.bytes + origin, report);
+        right &= is_unchanged(trial, index, now.bytes, report);
+    } else {
+        tb_report_add(report, " %s.", tileblas_last_error());
+    }
+    tb_block_free(&now);
+    return right;
+}
+
+static void start_report(const tb_case *c, tb_report *report) {
+    report->text[0] = '\0';
+    tb_report_case(report, c);
+    tb_report_add(report, " ->");
+}
+
+static bool all_is_right(const tb_trial *trial, bool has_run, tb_report *report) {
+    start_report(&trial->spec, report);
+    for (int i = 0; i < TB_BLOCK_COUNT; i++)
+        if (trial->live[i].bytes && !block_is_right(trial, i, has_run && i == TB_C, report))
+            return false;
+    return true;
+}
+
+bool tb_trial_is_right(const tb_trial *trial, tb_report *report) {
+    return all_is_right(trial, true, report);
+}
+
+bool tb_trial_is_untouched(const tb_trial *trial, tb_report *report) {
+    return all_is_right(trial, false, report);
+}
+
+static tb_verdict run_trial(const tb_trial *trial, const tb_kernel *kernel, tb_report *report) {
+    struct tileblas_context context = {.settings.workspace_limit = tb_case_workspace_limit(&trial->spec),
+                                       .kernel = kernel};
+    tileblas_status status = tb_submit(&context, &trial->call);
+    if (status == TILEBLAS_OK) {
+        if (tb_trial_is_right(trial, report))
+            return TB_PASSED;
+        if (!kernel)
+            tb_report_add(report, " (%s)", tileblas_last_route());
+        return TB_FAILED;
+    }
+    tb_report error = {""};
+    tb_report_add(&error, " the call failed: %s", tileblas_last_error());
+    bool untouched = tb_trial_is_untouched(trial, report);
+    tb_report_add(report, "%s", error.text);
+    return status == TILEBLAS_UNSUPPORTED && untouched ? TB_TURNED_DOWN : TB_FAILED;
+}
+
+tb_verdict tb_run_case(const tb_case *c, const tb_kernel *kernel, tb_report *report) {
+    tb_trial trial;
+    if (tb_trial_open(&trial, c) != TILEBLAS_OK) {
+        start_report(c, report);
+        tb_report_add(report, " it could not be set up: %s", tileblas_last_error());
+        return TB_FAILED;
+    }
+    tb_verdict verdict = run_trial(&trial, kernel, report);
+    tb_trial_close(&trial);
+    return verdict;
+}

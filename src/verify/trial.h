@@ -1,0 +1,42 @@
+// Running a case and checking all that it did. Around and between the elements of each input lies NaN, and
+// around and between those of the output a pattern. Neither may change, nor may any input.
+#pragma once
+
+#include "core/kernel.h"
+#include "verify/memory.h"
+#include "verify/report.h"
+
+typedef enum tb_verdict {
+    TB_PASSED,
+    TB_TURNED_DOWN, // TILEBLAS_UNSUPPORTED, and nothing was written
+    TB_FAILED,
+} tb_verdict;
+
+// Runs the case on one row of the table, or as dispatch chooses if `kernel` is NULL. Unless it passes, the
+// report then holds the case and what happened.
+tb_verdict tb_run_case(const tb_case *c, const tb_kernel *kernel, tb_report *report);
+
+// ---- The steps of tb_run_case(), for tests that make the call in a way of their own ----
+
+enum { TB_GROUP_SIZES = TB_ROLE_COUNT, TB_BLOCK_COUNT };
+
+typedef struct tb_trial {
+    tb_case spec;
+    tb_call call;   // the call to make, with tb_submit()
+    tb_call before; // the same over host copies of the operands, which the product never sees
+    tb_block live[TB_BLOCK_COUNT], copies[TB_BLOCK_COUNT];
+} tb_trial;
+
+// Allocates and fills the operands. After a failure there is nothing to close.
+tileblas_status tb_trial_open(tb_trial *trial, const tb_case *c);
+void tb_trial_close(tb_trial *trial);
+
+// Fills the same memory anew from trial->spec, whose seed, values and groups the caller may have changed.
+tileblas_status tb_trial_refill(tb_trial *trial);
+
+// Overwrites the operands with `before`, which the caller may have changed.
+tileblas_status tb_trial_restore(const tb_trial *trial);
+
+// Both wait for the device. Where they return false, the report holds the case and what is wrong.
+bool tb_trial_is_right(const tb_trial *trial, tb_report *report);
+bool tb_trial_is_untouched(const tb_trial *trial, tb_report *report);
