@@ -1,0 +1,6 @@
+// Values that programs compile in but that no exported function's type mentions, so libabigail misses them.
+#include "tileblas.h"
+
+_Static_assert(TILEBLAS_SYNCHRONOUS == 1, "a released constant cannot change");
+_Static_assert(TILEBLAS_OFFLOAD_ONLY == 2, "a released constant cannot change");
+_Static_assert(TILEBLAS_SCALE_BLOCK == 128, "a released constant cannot change");
