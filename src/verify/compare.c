@@ -105,41 +105,41 @@ static void compare_lines(const tb_oracle *oracle, const sum_table *table, char 
     }
 }
 
-static void describe_example(const mistake *m, const tb_oracle *oracle, tb_report *report) {
-    tb_report_add(report, "; [%" PRId64 ",%" PRId64 ",%" PRId64 "]", m->at[MATRIX], m->at[ROW], m->at[COL]);
+static void describe_example(const mistake *m, const tb_oracle *oracle, tb_finding *finding) {
+    tb_finding_add(finding, "; [%" PRId64 ",%" PRId64 ",%" PRId64 "]", m->at[MATRIX], m->at[ROW], m->at[COL]);
     if (oracle->group_starts) {
         int64_t group = tb_oracle_source(oracle, m->at[MATRIX], m->at[ROW]);
         int64_t end = group < oracle->count ? oracle->group_starts[group + 1] : oracle->call.a.rows;
-        tb_report_add(report, " (group %" PRId64 " is %" PRId64 "..%" PRId64 ")", group,
-                      oracle->group_starts[group], end - 1);
+        tb_finding_add(finding, " (group %" PRId64 " is %" PRId64 "..%" PRId64 ")", group,
+                       oracle->group_starts[group], end - 1);
     }
     if (tb_dtype_is_complex(oracle->call.c.dtype))
-        tb_report_add(report, " is %.10g%+.10gi, not %.10Lg%+.10Lgi", m->got.re, m->got.im, m->want.re,
-                      m->want.im);
+        tb_finding_add(finding, " is %.10g%+.10gi, not %.10Lg%+.10Lgi", m->got.re, m->got.im, m->want.re,
+                       m->want.im);
     else
-        tb_report_add(report, " is %.10g, not %.10Lg", m->got.re, m->want.re);
-    tb_report_add(report, " (off by %.2g bounds)", tb_error_ratio(&m->want, m->got));
+        tb_finding_add(finding, " is %.10g, not %.10Lg", m->got.re, m->want.re);
+    tb_finding_add(finding, " (off by %.2g bounds)", tb_error_ratio(&m->want, m->got));
 }
 
-static void describe(const mistakes *found, const tb_oracle *oracle, tb_report *report) {
+static void describe(const mistakes *found, const tb_oracle *oracle, tb_finding *finding) {
     static const char *const names[] = {"matrices", "rows", "columns"};
     const tileblas_matrix *view = &oracle->call.c;
-    tb_report_add(
-        report,
+    tb_finding_add(
+        finding,
         " %" PRId64 " of %" PRId64 " elements are wrong (%" PRId64 " untouched, %" PRId64 " Inf or NaN) in",
         found->count, view->batch_count * view->rows * view->cols, found->untouched, found->non_finite);
     for (int axis = view->batch_count > 1 ? MATRIX : ROW; axis < AXES; axis++)
-        tb_report_add(report, " %s %" PRId64 "..%" PRId64 " (mod 64: %#" PRIx64 ")", names[axis],
-                      found->low[axis], found->high[axis], found->residues[axis]);
+        tb_finding_add(finding, " %s %" PRId64 "..%" PRId64 " (mod 64: %#" PRIx64 ")", names[axis],
+                       found->low[axis], found->high[axis], found->residues[axis]);
     for (int64_t i = 0; i < tb_min(found->count, EXAMPLES); i++)
-        describe_example(&found->examples[i], oracle, report);
+        describe_example(&found->examples[i], oracle, finding);
 }
 
-bool tb_compare_output(const tb_case *c, const tb_call *before, void *result, tb_report *report) {
+bool tb_compare_output(const tb_case *c, const tb_call *before, void *result, tb_finding *finding) {
     enum { PARTS = 64 };
     tb_oracle oracle;
     if (tb_oracle_open(&oracle, before) != TILEBLAS_OK) {
-        tb_report_add(report, " %s.", tileblas_last_error());
+        tb_finding_add(finding, " %s.", tileblas_last_error());
         return false;
     }
     sum_table table = tabulate(c, &oracle);
@@ -151,7 +151,7 @@ bool tb_compare_output(const tb_case *c, const tb_call *before, void *result, tb
         if (found[part].count)
             merge(&all, &found[part]);
     if (all.count)
-        describe(&all, &oracle, report);
+        describe(&all, &oracle, finding);
     free(table.sums);
     tb_oracle_close(&oracle);
     return all.count == 0;

@@ -82,7 +82,7 @@ tileblas_status tb_trial_restore(const tb_trial *trial) {
     return TILEBLAS_OK;
 }
 
-static bool is_unchanged(const tb_trial *trial, int index, const char *now, tb_report *report) {
+static bool is_unchanged(const tb_trial *trial, int index, const char *now, tb_finding *finding) {
     const tb_block *was = &trial->copies[index];
     if (memcmp(now, was->bytes, was->size) == 0)
         return true;
@@ -94,81 +94,81 @@ static bool is_unchanged(const tb_trial *trial, int index, const char *now, tb_r
         }
     }
     if (index == TB_GROUP_SIZES) {
-        tb_report_add(report, " the group sizes were overwritten.");
+        tb_finding_add(finding, " the group sizes were overwritten.");
         return false;
     }
     tb_call before = trial->before;
     const tileblas_matrix *view = tb_call_view(&before, index);
     ptrdiff_t origin = (const char *)view->data - was->bytes, size = tb_dtype_size(view->dtype);
-    tb_report_add(report, " %td stray bytes were written in or around %s, at element offsets %td..%td.",
-                  count, tb_role_name(index), first / size - origin / size, last / size - origin / size);
+    tb_finding_add(finding, " %td stray bytes were written in or around %s, at element offsets %td..%td.",
+                   count, tb_role_name(index), first / size - origin / size, last / size - origin / size);
     return false;
 }
 
-static bool block_is_right(const tb_trial *trial, int index, bool holds_result, tb_report *report) {
+static bool block_is_right(const tb_trial *trial, int index, bool holds_result, tb_finding *finding) {
     tb_block now = {.size = trial->live[index].size, .storage = TB_IN_HOST};
     bool right = tb_block_allocate(&now) == TILEBLAS_OK &&
                  tb_block_read(&trial->live[index], now.bytes) == TILEBLAS_OK;
     if (right) {
         ptrdiff_t origin = (const char *)trial->before.c.data - trial->copies[TB_C].bytes;
         if (holds_result)
-            right = tb_compare_output(&trial->spec, &trial->before, now.bytes + origin, report);
-        right &= is_unchanged(trial, index, now.bytes, report);
+            right = tb_compare_output(&trial->spec, &trial->before, now.bytes + origin, finding);
+        right &= is_unchanged(trial, index, now.bytes, finding);
     } else {
-        tb_report_add(report, " %s.", tileblas_last_error());
+        tb_finding_add(finding, " %s.", tileblas_last_error());
     }
     tb_block_free(&now);
     return right;
 }
 
-static void start_report(const tb_case *c, tb_report *report) {
-    report->text[0] = '\0';
-    tb_report_case(report, c);
-    tb_report_add(report, " ->");
+static void start_finding(const tb_case *c, tb_finding *finding) {
+    finding->text[0] = '\0';
+    tb_finding_add_case(finding, c);
+    tb_finding_add(finding, " ->");
 }
 
-static bool all_is_right(const tb_trial *trial, bool has_run, tb_report *report) {
-    start_report(&trial->spec, report);
+static bool all_is_right(const tb_trial *trial, bool has_run, tb_finding *finding) {
+    start_finding(&trial->spec, finding);
     for (int i = 0; i < TB_BLOCK_COUNT; i++)
-        if (trial->live[i].bytes && !block_is_right(trial, i, has_run && i == TB_C, report))
+        if (trial->live[i].bytes && !block_is_right(trial, i, has_run && i == TB_C, finding))
             return false;
     return true;
 }
 
-bool tb_trial_is_right(const tb_trial *trial, tb_report *report) {
-    return all_is_right(trial, true, report);
+bool tb_trial_is_right(const tb_trial *trial, tb_finding *finding) {
+    return all_is_right(trial, true, finding);
 }
 
-bool tb_trial_is_untouched(const tb_trial *trial, tb_report *report) {
-    return all_is_right(trial, false, report);
+bool tb_trial_is_untouched(const tb_trial *trial, tb_finding *finding) {
+    return all_is_right(trial, false, finding);
 }
 
-static tb_verdict run_trial(const tb_trial *trial, const tb_kernel *kernel, tb_report *report) {
+static tb_verdict run_trial(const tb_trial *trial, const tb_kernel *kernel, tb_finding *finding) {
     struct tileblas_context context = {.settings.workspace_limit = tb_case_workspace_limit(&trial->spec),
                                        .kernel = kernel};
     tileblas_status status = tb_submit(&context, &trial->call);
     if (status == TILEBLAS_OK) {
-        if (tb_trial_is_right(trial, report))
+        if (tb_trial_is_right(trial, finding))
             return TB_PASSED;
         if (!kernel)
-            tb_report_add(report, " (%s)", tileblas_last_route());
+            tb_finding_add(finding, " (%s)", tileblas_last_route());
         return TB_FAILED;
     }
-    tb_report error = {""};
-    tb_report_add(&error, " the call failed: %s", tileblas_last_error());
-    bool untouched = tb_trial_is_untouched(trial, report);
-    tb_report_add(report, "%s", error.text);
+    tb_finding error = {""};
+    tb_finding_add(&error, " the call failed: %s", tileblas_last_error());
+    bool untouched = tb_trial_is_untouched(trial, finding);
+    tb_finding_add(finding, "%s", error.text);
     return status == TILEBLAS_UNSUPPORTED && untouched ? TB_TURNED_DOWN : TB_FAILED;
 }
 
-tb_verdict tb_run_case(const tb_case *c, const tb_kernel *kernel, tb_report *report) {
+tb_verdict tb_run_case(const tb_case *c, const tb_kernel *kernel, tb_finding *finding) {
     tb_trial trial;
     if (tb_trial_open(&trial, c) != TILEBLAS_OK) {
-        start_report(c, report);
-        tb_report_add(report, " it could not be set up: %s", tileblas_last_error());
+        start_finding(c, finding);
+        tb_finding_add(finding, " it could not be set up: %s", tileblas_last_error());
         return TB_FAILED;
     }
-    tb_verdict verdict = run_trial(&trial, kernel, report);
+    tb_verdict verdict = run_trial(&trial, kernel, finding);
     tb_trial_close(&trial);
     return verdict;
 }

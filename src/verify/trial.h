@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/kernel.h"
+#include "verify/finding.h"
 #include "verify/memory.h"
-#include "verify/report.h"
 
 typedef enum tb_verdict {
     TB_PASSED,
@@ -13,8 +13,8 @@ typedef enum tb_verdict {
 } tb_verdict;
 
 // Runs the case on one row of the table, or as dispatch chooses if `kernel` is NULL. Unless it passes, the
-// report then holds the case and what happened.
-tb_verdict tb_run_case(const tb_case *c, const tb_kernel *kernel, tb_report *report);
+// finding then holds the case and what happened.
+tb_verdict tb_run_case(const tb_case *c, const tb_kernel *kernel, tb_finding *finding);
 
 // ---- The steps of tb_run_case(), for tests that make the call in a way of their own ----
 
@@ -37,6 +37,6 @@ tileblas_status tb_trial_refill(tb_trial *trial);
 // Overwrites the operands with `before`, which the caller may have changed.
 tileblas_status tb_trial_restore(const tb_trial *trial);
 
-// Both wait for the device. Where they return false, the report holds the case and what is wrong.
-bool tb_trial_is_right(const tb_trial *trial, tb_report *report);
-bool tb_trial_is_untouched(const tb_trial *trial, tb_report *report);
+// Both wait for the device. Where they return false, the finding holds the case and what is wrong.
+bool tb_trial_is_right(const tb_trial *trial, tb_finding *finding);
+bool tb_trial_is_untouched(const tb_trial *trial, tb_finding *finding);

@@ -3,12 +3,12 @@
 
 #include "verify/case.h"
 
-typedef struct tb_report {
+typedef struct tb_finding {
     char text[1536];
-} tb_report;
+} tb_finding;
 
 // Appends as much as fits.
-__attribute__((format(printf, 2, 3))) void tb_report_add(tb_report *report, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void tb_finding_add(tb_finding *finding, const char *format, ...);
 
 // Appends everything about a case. Views are given as count x rows x cols / their three strides + offset.
-void tb_report_case(tb_report *report, const tb_case *c);
+void tb_finding_add_case(tb_finding *finding, const tb_case *c);
