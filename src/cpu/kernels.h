@@ -1,5 +1,9 @@
+// The CPU's rows of the kernel table: one for each instruction set, widest first.
 #pragma once
 
 #include "core/kernel.h"
 
 extern const tb_kernel_list tb_cpu_kernels;
+
+// The widest instruction set that this machine has: "avx512", "avx2", "neon" or "portable".
+const char *tb_cpu_isa_name(void);

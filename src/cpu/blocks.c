@@ -1,0 +1,190 @@
+#include "cpu/blocks.h"
+
+// A block of d, and the stretch of k that is being added to it.
+typedef struct pass {
+    const tb_cpu_plan *plan;
+    char *scratch;
+    int64_t matrix;
+    tb_range rows, cols, depth;
+    int64_t parts, real_size;
+} pass;
+
+static tb_range overlap(tb_range range, int64_t begin, int64_t end) {
+    begin = tb_max(begin, range.begin);
+    return (tb_range){begin, tb_min(end, tb_end_of(range)) - begin};
+}
+
+// The part of `depth` in which some of the factor's `lines` are not zero.
+static tb_range depth_in_use(const tb_packing *factor, tb_range lines, tb_range depth) {
+    if (!factor->triangular)
+        return depth;
+    return factor->lower ? overlap(depth, 0, tb_end_of(lines)) : overlap(depth, lines.begin, INT64_MAX);
+}
+
+// Those of the factor's `lines` that are not zero throughout `depth`.
+static tb_range lines_in_use(const tb_packing *factor, tb_range lines, tb_range depth) {
+    if (!factor->triangular)
+        return lines;
+    return factor->lower ? overlap(lines, depth.begin, INT64_MAX) : overlap(lines, 0, tb_end_of(depth));
+}
+
+// The i-th of the `count` slices of `size` that cover `range`. A lower triangle is walked from its end and an
+// upper one from its start, so that a product in place overwrites only what it no longer needs.
+static tb_range nth_slice(const tb_cpu_plan *plan, tb_range range, int64_t size, int64_t i) {
+    bool backwards = plan->problem.form == TB_TRIANGULAR && plan->problem.lower;
+    int64_t index = backwards ? (range.size - 1) / size - i : i;
+    return tb_slice(range, range.begin + index * size, size);
+}
+
+static tb_panels in_place(const tb_packing *factor, int64_t matrix, int64_t line, int64_t k) {
+    const tileblas_matrix *source = &factor->source;
+    int64_t line_step = source->row_stride * tb_parts_of(source->dtype);
+    return (tb_panels){tb_view_at(source, matrix, line, k), line_step, line_step, source->col_stride};
+}
+
+static tb_panels moved(const pass *p, tb_panels panels, int64_t lines, int64_t depth) {
+    panels.data += (lines * panels.panel_step + depth * p->parts * panels.depth_step) * p->real_size;
+    return panels;
+}
+
+// Points the strip at the sums of (row, col) onwards. The first pass to reach them does not read them.
+static void aim(tb_strip *strip, const pass *p, int64_t row, int64_t col, bool is_first) {
+    const tb_cpu_plan *plan = p->plan;
+    const tb_problem *problem = &plan->problem;
+    if (plan->is_direct) {
+        strip->alpha = problem->alpha.re;
+        strip->d = tb_view_at(&problem->d, p->matrix, row, col);
+        strip->d_row_step = problem->d.row_stride * p->parts;
+    } else {
+        int64_t offset = (row - p->rows.begin) * plan->sums_row_step + (col - p->cols.begin) * p->parts;
+        strip->alpha = 1;
+        strip->d = p->scratch + plan->sums_offset + offset * p->real_size;
+        strip->d_row_step = plan->sums_row_step;
+    }
+    strip->beta = is_first ? problem->beta.re : 1;
+    strip->c = is_first ? NULL : strip->d;
+    strip->c_row_step = is_first ? problem->c.row_stride * p->parts : strip->d_row_step;
+    if (is_first && plan->is_direct && problem->c.data)
+        strip->c = tb_view_at(&problem->c, p->matrix, row, col);
+}
+
+static bool contains(tb_range range, int64_t index) {
+    return index >= range.begin && index < tb_end_of(range);
+}
+
+// One panel of a times panels of b. The walk over a triangle first reaches each line at its diagonal.
+static void multiply_strip(const pass *p, tb_panels a, tb_panels b, tb_range rows, tb_range cols) {
+    const tb_packing *left = &p->plan->a.packing, *right = &p->plan->b.packing;
+    tb_range depth = depth_in_use(right, cols, depth_in_use(left, rows, p->depth));
+    bool is_first = p->depth.begin == 0;
+    if (left->triangular || right->triangular)
+        is_first = contains(p->depth, left->triangular ? rows.begin : cols.begin);
+    tb_strip strip;
+    strip.rows = rows.size;
+    strip.cols = cols.size * p->parts;
+    strip.depth = depth.size * p->parts;
+    strip.a = moved(p, a, 0, depth.begin - p->depth.begin);
+    strip.b = moved(p, b, 0, depth.begin - p->depth.begin);
+    aim(&strip, p, rows.begin, cols.begin, is_first);
+    p->plan->kernel(&strip);
+}
+
+static void multiply_panels(const pass *p, tb_panels a, tb_panels b, tb_range rows, tb_range cols) {
+    const tb_packing *left = &p->plan->a.packing, *right = &p->plan->b.packing;
+    // Where b's diagonal crosses the columns, each tile has its own depth.
+    bool crossed = right->triangular && overlap(cols, p->depth.begin, tb_end_of(p->depth)).size > 0;
+    int64_t width = crossed ? right->width : cols.size;
+    for (int64_t i = 0; i < rows.size; i += left->width)
+        for (int64_t j = 0; j < cols.size; j += width)
+            multiply_strip(p, moved(p, a, i, 0), moved(p, b, j * p->parts, 0),
+                           tb_slice(rows, rows.begin + i, left->width),
+                           tb_slice(cols, cols.begin + j, width));
+}
+
+static tb_panels prepare(const pass *p, const tb_factor *factor, tb_range lines, char *to) {
+    if (factor->is_packed)
+        return p->plan->routines->pack(&factor->packing, p->matrix, lines, p->depth, to);
+    return in_place(&factor->packing, p->matrix, lines.begin, p->depth.begin);
+}
+
+// Rows of a are packed just before their first use, while the first columns of b are in the cache, and are
+// kept only if more columns follow.
+static void run_pass(const pass *p) {
+    const tb_cpu_plan *plan = p->plan;
+    tb_range rows = lines_in_use(&plan->a.packing, p->rows, p->depth);
+    tb_range cols = lines_in_use(&plan->b.packing, p->cols, p->depth);
+    int64_t group = plan->a.packing.width * (plan->a.packing.source.col_stride == 1 ? 1 : 8);
+    int64_t kept_bytes =
+        cols.size > plan->cached_cols ? tb_packed_length(p->depth.size * p->parts) * p->real_size : 0;
+    tb_panels first_a = {0};
+    for (int64_t j = 0; j < cols.size; j += plan->cached_cols) {
+        tb_range cached = tb_slice(cols, cols.begin + j, plan->cached_cols);
+        tb_panels b = prepare(p, &plan->b, cached, p->scratch);
+        if (j > 0) {
+            multiply_panels(p, first_a, b, rows, cached);
+            continue;
+        }
+        for (int64_t i = 0; i < rows.size; i += group) {
+            tb_range fresh = tb_slice(rows, rows.begin + i, group);
+            tb_panels a = prepare(p, &plan->a, fresh, p->scratch + plan->a_offset + i * kept_bytes);
+            first_a = i == 0 ? a : first_a;
+            multiply_panels(p, a, b, fresh, cached);
+        }
+    }
+}
+
+static void run_block(pass *p) {
+    const tb_cpu_plan *plan = p->plan;
+    tb_range all = {0, plan->problem.k};
+    tb_range used = depth_in_use(&plan->b.packing, p->cols, depth_in_use(&plan->a.packing, p->rows, all));
+    for (int64_t i = 0; i * plan->depth < all.size; i++) {
+        p->depth = overlap(nth_slice(plan, all, plan->depth, i), used.begin, tb_end_of(used));
+        if (p->depth.size > 0)
+            run_pass(p);
+    }
+    if (!plan->is_direct)
+        plan->routines->finish(&plan->problem, p->matrix, p->rows, p->cols, p->scratch + plan->sums_offset,
+                               plan->sums_row_step);
+}
+
+// Small products need one pass and no scratch, and then the loops above would cost more than the arithmetic.
+static void run_small_products(const pass *p, tb_range matrices) {
+    const tb_cpu_plan *plan = p->plan;
+    const tb_problem *problem = &plan->problem;
+    tb_strip first = {.cols = p->cols.size,
+                      .depth = problem->k,
+                      .a = in_place(&plan->a.packing, 0, p->rows.begin, 0),
+                      .b = in_place(&plan->b.packing, 0, p->cols.begin, 0)};
+    aim(&first, p, p->rows.begin, p->cols.begin, true);
+    tb_strip strip = first;
+    int64_t size = p->real_size, width = plan->a.packing.width;
+    for (int64_t matrix = matrices.begin; matrix < tb_end_of(matrices); matrix++)
+        for (int64_t i = 0; i < p->rows.size; i += width) {
+            strip.rows = tb_min(width, p->rows.size - i);
+            strip.a.data = first.a.data + tb_view_offset(&problem->a, matrix, i, 0) * size;
+            strip.b.data = first.b.data + tb_view_offset(&problem->b, matrix, 0, 0) * size;
+            strip.c = first.c ? first.c + tb_view_offset(&problem->c, matrix, i, 0) * size : NULL;
+            strip.d = first.d + tb_view_offset(&problem->d, matrix, i, 0) * size;
+            plan->kernel(&strip);
+        }
+}
+
+void tb_run_task(const tb_cpu_plan *plan, const tb_task *task, char *scratch) {
+    pass p = {.plan = plan,
+              .rows = task->rows,
+              .cols = task->cols,
+              .parts = tb_parts_of(plan->problem.a.dtype),
+              .real_size = plan->routines->real_size};
+    p.scratch = scratch;
+    if (plan->scratch_size == 0 && plan->problem.k <= plan->depth) {
+        run_small_products(&p, task->matrices);
+        return;
+    }
+    for (p.matrix = task->matrices.begin; p.matrix < tb_end_of(task->matrices); p.matrix++)
+        for (int64_t i = 0; i * plan->block_rows < task->rows.size; i++)
+            for (int64_t j = 0; j * plan->block_cols < task->cols.size; j++) {
+                p.rows = nth_slice(plan, task->rows, plan->block_rows, i);
+                p.cols = nth_slice(plan, task->cols, plan->block_cols, j);
+                run_block(&p);
+            }
+}

@@ -1,0 +1,152 @@
+#include "cpu/plan.h"
+
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum {
+    PACKED_B_LIMIT = 1 << 20,
+    PACKED_A_LIMIT = 3 << 20,
+    SUMS_LIMIT = TB_SCRATCH_SIZE - PACKED_A_LIMIT - PACKED_B_LIMIT,
+    SMALL_FACTOR = 64 << 10, // bytes that stay in the cache however they lie
+    // Reals of k in one pass. The first is a multiple of every side of a tile, as a triangle needs.
+    DEPTH = 384,
+    DOT_DEPTH = 2048,
+    STREAM_DEPTH = 16, // rows of b that hardware prefetchers can follow at once
+    THIN = 4,          // lines of the small factor of a matrix-vector shape
+    LONG = 32,
+};
+
+static int64_t cached_b_bytes(void) {
+    static _Atomic int64_t bytes;
+    if (!bytes) {
+        int64_t level2 = sysconf(_SC_LEVEL2_CACHE_SIZE); // 0 where the C library cannot tell
+        bytes = tb_min(level2 > 0 ? tb_max(level2, 256 << 10) / 2 : 512 << 10, PACKED_B_LIMIT);
+    }
+    return bytes;
+}
+
+static bool is_matrix_vector(const tb_problem *p) {
+    int64_t thin = tb_min(p->m, p->n), thick = tb_max(p->m, p->n);
+    return p->form == TB_DENSE && p->k >= LONG && (thin == 1 || (thin <= THIN && thick >= LONG));
+}
+
+// Vectors run along the rows of d, unless one factor is nearly all the data: then they follow its layout, as
+// inner products with it as a, or as outer products with it as b.
+static bool is_better_transposed(const tb_problem *p) {
+    if (is_matrix_vector(p))
+        return p->m >= p->n ? p->a.col_stride != 1 : p->b.row_stride == 1;
+    return p->m > 1 && (p->n == 1 || tb_abs(p->d.row_stride) < tb_abs(p->d.col_stride));
+}
+
+static bool is_direct(const tb_problem *p) {
+    bool plain_c = !p->c.data || (tb_rows_are_contiguous(&p->c) && !p->c.conjugate);
+    return p->k && p->d.dtype == tb_sum_dtype(p->a.dtype) && tb_rows_are_contiguous(&p->d) && plain_c &&
+           p->alpha.im == 0 && p->beta.im == 0 && !p->bias.data && !p->activation;
+}
+
+static bool is_small(const tileblas_matrix *view) {
+    int64_t span = view->rows * tb_abs(view->row_stride) + view->cols * tb_abs(view->col_stride);
+    return span <= SMALL_FACTOR / tb_dtype_size(view->dtype);
+}
+
+static void describe_factors(tb_cpu_plan *plan, bool transposed, bool dots) {
+    const tb_problem *p = &plan->problem;
+    bool triangular = p->form == TB_TRIANGULAR, is_complex = tb_dtype_is_complex(p->a.dtype);
+    plan->a.packing = (tb_packing){.source = p->a,
+                                   .scale = p->a_scale,
+                                   .width = plan->routines->tile_rows,
+                                   .along_depth = is_complex || p->a.row_stride != 1 || dots,
+                                   .triangular = triangular && !transposed,
+                                   .lower = p->lower,
+                                   .unit_diagonal = p->unit_diagonal};
+    plan->b.packing = (tb_packing){.source = tb_view_transposed(p->b),
+                                   .scale = tb_view_transposed(p->b_scale),
+                                   .width = dots ? p->n : plan->routines->tile_cols >> is_complex,
+                                   .along_depth = dots,
+                                   .triangular = triangular && transposed,
+                                   .lower = p->lower,
+                                   .unit_diagonal = p->unit_diagonal,
+                                   .expands = is_complex,
+                                   .other_is_conjugated = p->a.conjugate};
+}
+
+// A factor is packed if the micro-kernel cannot read it as it is, or if it is read often enough to repay
+// that.
+static void choose_packing(tb_cpu_plan *plan, bool dots, bool streams) {
+    const tb_problem *p = &plan->problem;
+    bool plain = p->form == TB_DENSE && p->a.dtype == tb_sum_dtype(p->a.dtype);
+    bool is_complex = tb_dtype_is_complex(p->a.dtype);
+    bool a_will_do = p->a.col_stride == 1 ? p->n <= plan->cached_cols : !is_complex && is_small(&p->a);
+    bool b_will_do =
+        dots ? p->b.row_stride == 1 : tb_rows_are_contiguous(&p->b) && (streams || is_small(&p->b));
+    plan->a.is_packed = !(plain && a_will_do);
+    plan->b.is_packed = !(plain && !is_complex && b_will_do);
+}
+
+// The size of the fewest equal parts of `total` that are multiples of `unit` and at most `limit`.
+static int64_t even_part(int64_t total, int64_t limit, int64_t unit) {
+    if (total <= limit - unit)
+        return total;
+    return tb_round_up(tb_ceil_div(total, tb_ceil_div(total, tb_max(limit / unit, 1) * unit)), unit);
+}
+
+static void choose_blocks(tb_cpu_plan *plan, bool dots, bool streams) {
+    const tb_problem *p = &plan->problem;
+    int64_t parts = tb_parts_of(p->a.dtype), real_size = plan->routines->real_size;
+    int64_t tile_rows = plan->a.packing.width, tile_cols = plan->b.packing.width;
+    int64_t depth = (dots ? DOT_DEPTH : DEPTH) / parts;
+    if (streams)
+        plan->depth = STREAM_DEPTH;
+    else
+        plan->depth = p->form == TB_TRIANGULAR ? tb_min(depth, p->k) : even_part(p->k, depth + 16, 16);
+
+    int64_t line_bytes = tb_packed_length(plan->depth * parts) * real_size;
+    int64_t b_bytes = streams ? 32 << 10 : cached_b_bytes();
+    plan->cached_cols = even_part(p->n, b_bytes / (line_bytes * parts), tile_cols);
+    plan->block_rows = even_part(p->m, PACKED_A_LIMIT / line_bytes, tile_rows);
+    plan->block_cols = p->n;
+    if (!plan->is_direct) {
+        plan->block_rows = even_part(p->m, tb_min(PACKED_A_LIMIT / line_bytes, 1024 / parts), tile_rows);
+        int64_t row_reals = SUMS_LIMIT / real_size / plan->block_rows;
+        plan->block_cols = even_part(p->n, (row_reals - 32) / parts, tile_cols);
+    }
+}
+
+static void lay_out_scratch(tb_cpu_plan *plan) {
+    int64_t parts = tb_parts_of(plan->problem.a.dtype), real_size = plan->routines->real_size;
+    int64_t line_bytes = tb_packed_length(plan->depth * parts) * real_size;
+    plan->a_offset = 0;
+    if (plan->b.is_packed)
+        plan->a_offset = tb_round_up(plan->cached_cols, plan->b.packing.width) * parts * line_bytes;
+    plan->sums_offset = plan->a_offset;
+    if (plan->a.is_packed)
+        plan->sums_offset += tb_round_up(plan->block_rows, plan->a.packing.width) * line_bytes;
+    plan->sums_row_step = tb_packed_length(plan->block_cols * parts);
+    plan->scratch_size = plan->sums_offset;
+    if (!plan->is_direct)
+        plan->scratch_size += plan->block_rows * plan->sums_row_step * real_size;
+}
+
+static const tb_routines *routines_for(const tb_isa *isa, tileblas_dtype factor) {
+    if (factor == TILEBLAS_F64 || factor == TILEBLAS_C128)
+        return isa->f64;
+    return factor == TILEBLAS_I8 ? isa->i32 : isa->f32;
+}
+
+void tb_plan_for_cpu(const tb_isa *isa, const tb_problem *problem, tb_cpu_plan *plan) {
+    bool transposed = is_better_transposed(problem);
+    plan->problem = transposed ? tb_problem_transposed(problem) : *problem;
+    const tb_problem *p = &plan->problem;
+    plan->routines = routines_for(isa, p->a.dtype);
+
+    bool dots = is_matrix_vector(p) && p->n <= THIN && p->a.col_stride == 1;
+    // With so few rows there is nothing to reuse b for, so it is read once, in the order in which it lies.
+    bool streams = !dots && p->form == TB_DENSE && p->m <= 2 * plan->routines->tile_rows &&
+                   p->b.col_stride == 1 && p->n >= 4 * LONG && !is_small(&p->b);
+    plan->kernel = dots ? plan->routines->dot : plan->routines->multiply;
+    plan->is_direct = is_direct(p);
+    describe_factors(plan, transposed, dots);
+    choose_blocks(plan, dots, streams);
+    choose_packing(plan, dots, streams);
+    lay_out_scratch(plan);
+}

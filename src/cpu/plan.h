@@ -1,0 +1,31 @@
+// How one dense or triangular product is computed. A plan follows from the product and the instruction set
+// alone, never from the number of threads, and it fixes the order of every sum.
+#pragma once
+
+#include "cpu/routines.h"
+
+typedef struct tb_factor {
+    tb_packing packing;
+    bool is_packed; // else the micro-kernel reads the caller's memory
+} tb_factor;
+
+typedef struct tb_cpu_plan {
+    tb_problem problem; // perhaps transposed, so that a triangle may be b
+    const tb_routines *routines;
+    void (*kernel)(const tb_strip *strip);
+    tb_factor a, b;
+    bool is_direct; // the micro-kernel sums in d itself, rather than in scratch that is then finished
+
+    // In elements. A block of d takes one pass for each `depth` of k, and within a pass `cached_cols` of b
+    // stay in the level 2 cache while all rows of a go by.
+    int64_t block_rows, block_cols, depth, cached_cols;
+
+    // In bytes of a thread's scratch. Packed b comes first.
+    int64_t a_offset, sums_offset, scratch_size;
+    int64_t sums_row_step;
+} tb_cpu_plan;
+
+// No plan needs more.
+enum { TB_SCRATCH_SIZE = 8 << 20 };
+
+void tb_plan_for_cpu(const tb_isa *isa, const tb_problem *problem, tb_cpu_plan *plan);

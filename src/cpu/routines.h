@@ -1,0 +1,82 @@
+// What differs between instruction sets and between the types of sums. simd/routines.c is built once for each
+// pair. A "real" is one double, float or 32-bit integer; a complex element is two of them.
+#pragma once
+
+#include "core/problem.h"
+
+// A factor as the micro-kernels read it: packed, or in the caller's memory. Its lines are the rows of a or
+// the columns of b, and a panel is as many lines as a tile has. Steps are in reals.
+typedef struct tb_panels {
+    const char *data;
+    int64_t panel_step; // per line, from the start of one panel to that of another
+    int64_t line_step;  // within a panel
+    int64_t depth_step;
+} tb_panels;
+
+// d = alpha a b + beta c for one panel of a. All sizes count reals, and c and d have contiguous rows.
+typedef struct tb_strip {
+    int64_t rows, cols, depth;
+    tb_panels a, b;
+    double alpha, beta;
+    const char *c; // NULL if beta is 0
+    char *d;
+    int64_t c_row_step, d_row_step;
+} tb_strip;
+
+// How to pack a factor.
+typedef struct tb_packing {
+    tileblas_matrix source, scale; // both lines x depth; the scale may be absent
+    int64_t width;                 // lines of a panel
+    bool along_depth;              // each line of a panel is contiguous, rather than each step of depth
+    bool triangular, lower, unit_diagonal;
+    // A complex b becomes the real matrix with [re, im; -im, re] for each element. Then the real product with
+    // a's parts side by side is the complex one, and both conjugations are only signs in here.
+    bool expands, other_is_conjugated;
+} tb_packing;
+
+typedef struct tb_routines {
+    int64_t real_size, tile_rows, tile_cols;
+
+    // Sums outer products. Each step of depth of b must be contiguous.
+    void (*multiply)(const tb_strip *strip);
+
+    // Sums inner products, for results too narrow to fill a vector. Lines of a and b must be contiguous.
+    void (*dot)(const tb_strip *strip);
+
+    // Converts part of one matrix of a factor to the type of the sums, in panels.
+    tb_panels (*pack)(const tb_packing *how, int64_t matrix, tb_range lines, tb_range depth, char *to);
+
+    // Writes part of d from whole sums, which have contiguous rows and are not read if k is 0.
+    void (*finish)(const tb_problem *problem, int64_t matrix, tb_range rows, tb_range cols, const char *sums,
+                   int64_t row_step);
+} tb_routines;
+
+// How many reals an element widens to.
+static inline int64_t tb_parts_of(tileblas_dtype dtype) {
+    return tb_dtype_is_complex(dtype) ? 2 : 1;
+}
+
+// The reals that a packed line takes up: whole cache lines, and never a multiple of the cache's period.
+static inline int64_t tb_packed_length(int64_t depth) {
+    return tb_round_up(depth, 16) | 16;
+}
+
+static inline int64_t tb_end_of(tb_range range) {
+    return range.begin + range.size;
+}
+
+// At most `size` from `begin`, as far as that lies in `whole`.
+static inline tb_range tb_slice(tb_range whole, int64_t begin, int64_t size) {
+    return (tb_range){begin, tb_min(size, tb_end_of(whole) - begin)};
+}
+
+extern const tb_routines tb_portable_f64, tb_portable_f32, tb_portable_i32;
+extern const tb_routines tb_avx2_f64, tb_avx2_f32, tb_avx2_i32;
+extern const tb_routines tb_avx512_f64, tb_avx512_f32, tb_avx512_i32;
+extern const tb_routines tb_neon_f64, tb_neon_f32, tb_neon_i32;
+
+typedef struct tb_isa {
+    bool (*is_present)(void);
+    const tb_routines *f64, *f32, *i32;
+    double f64_flops; // per second, of a typical core
+} tb_isa;

@@ -1,0 +1,173 @@
+// Packing, which absorbs strides, narrow types, scales, conjugation and the triangle.
+#pragma once
+
+#include "cpu/routines.h"
+#include "cpu/simd/convert.h"
+
+// A rectangle of the caller's elements, to be widened into contiguous rows of reals.
+typedef struct copy {
+    const char *from;
+    int64_t rows, cols, row_stride, col_stride;
+    real *to;
+    int64_t to_row_step;
+} copy;
+
+SPECIALIZED void copy_by_rows(tileblas_dtype dtype, copy job, int64_t col_stride) {
+    int64_t size = tb_dtype_size(dtype), parts = tb_parts_of(dtype), per_vector = LANES / parts;
+    for (int64_t i = 0; i < job.rows; i++) {
+        const char *from = job.from + i * job.row_stride * size;
+        real *to = job.to + i * job.to_row_step;
+        int64_t j = 0;
+        for (; j + per_vector <= job.cols; j += per_vector)
+            store(to + j * parts, load_elements(dtype, from + j * col_stride * size, col_stride, per_vector));
+        if (j < job.cols)
+            store_first(to + j * parts,
+                        load_elements(dtype, from + j * col_stride * size, col_stride, job.cols - j),
+                        (job.cols - j) * parts);
+    }
+}
+
+// For real elements in contiguous columns, and at most a vector each way from (row, col).
+SPECIALIZED void copy_square(tileblas_dtype dtype, copy job, int64_t row, int64_t col, int64_t rows,
+                             int64_t cols) {
+    vector square[LANES];
+    UNROLLED for (int j = 0; j < LANES; j++) {
+        int64_t offset = row + (col + tb_min(j, cols - 1)) * job.col_stride;
+        square[j] = load_elements(dtype, job.from + offset * tb_dtype_size(dtype), 1, rows);
+    }
+    transpose(square);
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        if (i < rows)
+            store_first(job.to + (row + i) * job.to_row_step + col, square[i], cols);
+    }
+}
+
+SPECIALIZED void copy_by_squares(tileblas_dtype dtype, copy job) {
+    for (int64_t col = 0; col < job.cols; col += LANES)
+        for (int64_t row = 0; row < job.rows; row += LANES) {
+            int64_t rows = tb_min(LANES, job.rows - row), cols = tb_min(LANES, job.cols - col);
+            if (rows == LANES && cols == LANES)
+                copy_square(dtype, job, row, col, LANES, LANES);
+            else
+                copy_square(dtype, job, row, col, rows, cols);
+        }
+}
+
+SPECIALIZED void copy_by_elements(tileblas_dtype dtype, copy job) {
+    int64_t size = tb_dtype_size(dtype);
+    for (int64_t j = 0; j < job.cols; j++)
+        for (int64_t i = 0; i < job.rows; i++)
+            memcpy(job.to + i * job.to_row_step + j * tb_parts_of(dtype),
+                   job.from + (i * job.row_stride + j * job.col_stride) * size, size);
+}
+
+SPECIALIZED void copy_as(tileblas_dtype dtype, copy job) {
+    if (job.col_stride == 1)
+        copy_by_rows(dtype, job, 1);
+    else if (job.row_stride == 1 && !tb_dtype_is_complex(dtype))
+        copy_by_squares(dtype, job);
+    else if (tb_sum_dtype(dtype) == dtype)
+        copy_by_elements(dtype, job);
+    else
+        copy_by_rows(dtype, job, job.col_stride);
+}
+
+// Part of one panel. Its steps are those of the caller's elements, so an expansion lies between them.
+typedef struct panel {
+    real *data;
+    tb_range lines, depth;
+    int64_t line_step, depth_step;
+} panel;
+
+static real *element_of(panel p, int64_t line, int64_t k) {
+    return p.data + (line - p.lines.begin) * p.line_step + (k - p.depth.begin) * p.depth_step;
+}
+
+static void fill(const tb_packing *how, int64_t matrix, panel p) {
+    const tileblas_matrix *source = &how->source;
+    const char *from = tb_view_at(source, matrix, p.lines.begin, p.depth.begin);
+    copy job = how->along_depth
+                   ? (copy){from,   p.lines.size, p.depth.size, source->row_stride, source->col_stride,
+                            p.data, p.line_step}
+                   : (copy){from,   p.depth.size, p.lines.size, source->col_stride, source->row_stride,
+                            p.data, p.depth_step};
+    switch (source->dtype) {
+        FACTOR_CASES(copy_as, job)
+    default: break;
+    }
+}
+
+static void apply_scales(const tb_packing *how, int64_t matrix, panel p) {
+    for (int64_t k = p.depth.begin; k < tb_end_of(p.depth);) {
+        int64_t block = k / TILEBLAS_SCALE_BLOCK;
+        int64_t size = tb_slice(p.depth, k, TILEBLAS_SCALE_BLOCK - k % TILEBLAS_SCALE_BLOCK).size;
+        for (int64_t line = p.lines.begin; line < tb_end_of(p.lines); line++) {
+            real scale = *(const real *)tb_view_at(&how->scale, matrix, line, block);
+            real *x = element_of(p, line, k);
+            for (int64_t i = 0; i < size; i++)
+                x[i * p.depth_step] *= scale;
+        }
+        k += size;
+    }
+}
+
+// Tiles stop at the square where their panel crosses the diagonal, so only that square needs its zeros.
+static void mask_triangle(const tb_packing *how, panel p) {
+    int64_t parts = tb_parts_of(how->source.dtype);
+    int64_t first = tb_max(p.lines.begin, p.depth.begin),
+            end = tb_min(tb_end_of(p.lines), tb_end_of(p.depth));
+    for (int64_t k = first; k < end; k++) {
+        int64_t from = how->lower ? p.lines.begin : k + 1, to = how->lower ? k : tb_end_of(p.lines);
+        for (int64_t line = from; line < to; line++)
+            element_of(p, line, k)[0] = element_of(p, line, k)[parts - 1] = 0;
+        if (how->unit_diagonal) {
+            element_of(p, k, k)[parts - 1] = 0;
+            element_of(p, k, k)[0] = 1;
+        }
+    }
+}
+
+// Each run of complex elements is followed by room for its twin.
+static void expand(const tb_packing *how, panel p) {
+    real own = to_real(how->source.conjugate ? -1 : 1), other = to_real(how->other_is_conjugated ? -1 : 1);
+    real upper_right = own, lower_left = -own * other;
+    vector signs = alternate(1, how->along_depth ? lower_left : upper_right);
+    vector twin_signs = alternate(how->along_depth ? upper_right : lower_left, other);
+    int64_t runs = how->along_depth ? p.lines.size : p.depth.size;
+    int64_t length = 2 * (how->along_depth ? p.depth.size : p.lines.size);
+    int64_t step = how->along_depth ? p.line_step : p.depth_step;
+    for (int64_t r = 0; r < runs; r++)
+        for (int64_t i = 0; i < length; i += LANES) {
+            real *at = p.data + r * step + i;
+            int64_t lanes = tb_min(LANES, length - i);
+            vector x = load_first(at, lanes);
+            store_first(at, x * signs, lanes);
+            store_first(at + step / 2, swap_pairs(x) * twin_signs, lanes);
+        }
+}
+
+static void pack_panel(const tb_packing *how, int64_t matrix, panel p) {
+    fill(how, matrix, p);
+    if (how->scale.data)
+        apply_scales(how, matrix, p);
+    if (how->triangular)
+        mask_triangle(how, p);
+    if (how->expands)
+        expand(how, p);
+}
+
+static tb_panels pack(const tb_packing *how, int64_t matrix, tb_range lines, tb_range depth, char *to) {
+    int64_t parts = tb_parts_of(how->source.dtype), twins = how->expands ? 2 : 1;
+    int64_t length = tb_packed_length(depth.size * parts), width = how->width * twins;
+    tb_panels packed = {to, length, how->along_depth ? length : 1, how->along_depth ? 1 : width};
+    // A source whose lines lie side by side is read a few steps of depth at a time, across all panels.
+    int64_t sweep = how->source.row_stride == 1 && !how->along_depth ? 16 : depth.size;
+    for (int64_t k = depth.begin; k < tb_end_of(depth); k += sweep)
+        for (int64_t line = lines.begin; line < tb_end_of(lines); line += how->width) {
+            panel p = {NULL, tb_slice(lines, line, how->width), tb_slice(depth, k, sweep),
+                       packed.line_step * twins, packed.depth_step * parts};
+            p.data = (real *)to + (line - lines.begin) * twins * length + (k - depth.begin) * p.depth_step;
+            pack_panel(how, matrix, p);
+        }
+    return packed;
+}

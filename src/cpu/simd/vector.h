@@ -1,0 +1,107 @@
+// The vector types of one instruction set and one type of sums, and the operations that need no intrinsics.
+#pragma once
+
+#include "core/base.h"
+
+#include <string.h>
+
+// Callers pass constants for sizes and types, so that loops unroll and arrays of vectors stay in registers.
+#define SPECIALIZED static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+#if defined(SUMS_F64)
+typedef double real;
+typedef int64_t lane_number;
+#define LANES (VECTOR_BYTES / 8)
+#elif defined(SUMS_F32)
+typedef float real;
+typedef int32_t lane_number;
+#define LANES (VECTOR_BYTES / 4)
+#else
+typedef uint32_t real; // unsigned, so that sums wrap
+typedef int32_t lane_number;
+#define LANES (VECTOR_BYTES / 4)
+#endif
+
+typedef real vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef lane_number lane_numbers __attribute__((vector_size(VECTOR_BYTES)));
+typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+
+#if LANES == 2
+#define LOW_HALVES 0, 2
+#define HIGH_HALVES 1, 3
+#define SWAPPED_PAIRS 1, 0
+#elif LANES == 4
+#define LOW_HALVES 0, 4, 1, 5
+#define HIGH_HALVES 2, 6, 3, 7
+#define SWAPPED_PAIRS 1, 0, 3, 2
+#elif LANES == 8
+#define LOW_HALVES 0, 8, 1, 9, 2, 10, 3, 11
+#define HIGH_HALVES 4, 12, 5, 13, 6, 14, 7, 15
+#define SWAPPED_PAIRS 1, 0, 3, 2, 5, 4, 7, 6
+#else
+#define LOW_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define HIGH_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#define SWAPPED_PAIRS 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(x, y, lanes) __builtin_shufflevector(x, y, lanes)
+#else
+#define SHUFFLE(x, y, lanes) __builtin_shuffle(x, y, (lane_numbers){lanes})
+#endif
+
+SPECIALIZED real to_real(double scalar) {
+#ifdef SUMS_I32
+    return (real)(int64_t)scalar;
+#else
+    return (real)scalar;
+#endif
+}
+
+// Subtracting zero, unlike adding it, keeps the sign of -0, so it compiles to nothing.
+SPECIALIZED vector broadcast(real x) {
+    return x - (vector){0};
+}
+
+SPECIALIZED vector alternate(real even, real odd) {
+    return SHUFFLE(broadcast(even), broadcast(odd), LOW_HALVES);
+}
+
+SPECIALIZED vector swap_pairs(vector x) {
+    return SHUFFLE(x, x, SWAPPED_PAIRS);
+}
+
+SPECIALIZED vector load(const void *from) {
+    vector x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+SPECIALIZED void store(void *to, vector x) {
+    memcpy(to, &x, sizeof x);
+}
+
+// Each round of interleaving moves one bit of the row number into the lane number.
+SPECIALIZED void transpose(vector rows[LANES]) {
+    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
+        vector next[LANES];
+        UNROLLED for (int i = 0; i < LANES / 2; i++) {
+            next[2 * i] = SHUFFLE(rows[i], rows[i + LANES / 2], LOW_HALVES);
+            next[2 * i + 1] = SHUFFLE(rows[i], rows[i + LANES / 2], HIGH_HALVES);
+        }
+        UNROLLED for (int i = 0; i < LANES; i++) rows[i] = next[i];
+    }
+}
+
+// Adds halves, then quarters and so on.
+SPECIALIZED real sum_of_lanes(vector x) {
+    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
+        x = SHUFFLE(x, x, LOW_HALVES) + SHUFFLE(x, x, HIGH_HALVES);
+    }
+    return x[0];
+}
+
+// `mask` is the result of a comparison.
+#define SELECT(mask, if_set, if_clear) (((words)(mask) & (if_set)) | (~(words)(mask) & (if_clear)))
