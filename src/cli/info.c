@@ -1,19 +1,21 @@
 // tileblas info: what this machine can run, and why not the rest.
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "core/settings.h"
+#include "cpu/kernels.h"
+#include "cublaslt/kernels.h"
 #include "cuda/gpu.h"
 #include "dispatch/table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-static const char usage[] =
-    "usage: tileblas info\n\n"
-    "Shows the devices, the back ends and why any is unavailable, and the settings.\n";
+static const tb_flag info_flags[] = {
+    {"kernels", NULL, "list the kernels instead"}, {"help", NULL, "show this"}, {0}};
 
 static void print_devices(void) {
     puts("\ndevices");
+    printf("  %-10s%s instructions\n", "cpu", tb_cpu_isa_name());
     for (int ordinal = 0; ordinal < tb_gpu_count(); ordinal++) {
         const tb_device *device = tb_gpu_device(ordinal);
         printf("  gpu %-6d%s, compute capability %d.%d, %d SMs, %.1f GiB at %.2f TB/s, %zu MiB of L2\n",
@@ -31,8 +33,10 @@ static const char *absence(tileblas_backend backend) {
         return NULL;
     if (tb_gpu_absence())
         return tb_gpu_absence();
+#if TB_HAVE_CUDA
     if (backend == TILEBLAS_BACKEND_CUBLASLT)
-        return NULL;
+        return tb_cublaslt_absence();
+#endif
     for (int ordinal = 0; ordinal < tb_gpu_count(); ordinal++)
         if (tb_native_backend(tb_gpu_device(ordinal)) == backend)
             return NULL;
@@ -63,12 +67,32 @@ static int print_settings(void) {
     return EXIT_SUCCESS;
 }
 
-int tb_info_command(int argc, char **argv) {
-    if (argc > 1) {
-        bool asked = strcmp(argv[1], "--help") == 0;
-        (void)fputs(usage, asked ? stdout : stderr);
-        return asked ? EXIT_SUCCESS : TB_EXIT_USAGE;
+static int print_kernels(void) {
+    for (size_t i = 0; i < tb_kernel_count(); i++) {
+        const tb_kernel *kernel = tb_kernel_at(i);
+        printf("%-40s%s", kernel->name, kernel->backends == TB_ON_ANY_GPU ? " cuda" : "");
+        for (tileblas_backend backend = TILEBLAS_BACKEND_CPU; backend <= TILEBLAS_BACKEND_CUBLASLT; backend++)
+            if (kernel->backends & TB_BACKEND_BIT(backend))
+                printf(" %s", tb_backend_name(backend));
+        putchar('\n');
     }
+    return EXIT_SUCCESS;
+}
+
+int tb_info_command(int argc, char **argv) {
+    tb_flags flags = {0};
+    if (tb_read_flags(argc, argv, (const tb_flag *const[]){info_flags, NULL}, &flags) != TILEBLAS_OK) {
+        (void)fprintf(stderr, "tileblas info: %s\n", tileblas_last_error());
+        return TB_EXIT_USAGE;
+    }
+    if (tb_flag_text(&flags, "help")) {
+        puts("usage: tileblas info [FLAGS]\n\n"
+             "Shows the devices, the back ends and why any is unavailable, and the settings.\n");
+        tb_print_flags(stdout, info_flags);
+        return EXIT_SUCCESS;
+    }
+    if (tb_flag_text(&flags, "kernels"))
+        return print_kernels();
     printf("tileblas %s\n", tileblas_version());
     print_devices();
     print_backends();

@@ -13,6 +13,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"info", tb_info_command, "show the devices, back ends and settings"},
+    {"bench", tb_bench_command, "time products beside cuBLAS or any BLAS, and check them"},
 };
 
 static void print_usage(FILE *stream) {

@@ -6,9 +6,23 @@ if not have_cli
 endif
 
 cli_sources = files(
+  'bench.c',
+  'bench_case.c',
+  'flags.c',
   'info.c',
   'main.c',
+  'peer.c',
+  'peer_blas.c',
+  'race.c',
+  'results.c',
+  'rig_host.c',
+  'spot_check.c',
+  'suite.c',
+  'workload.c',
 )
-cli_dependencies = [internal_dep, jansson]
+if have_cuda
+  cli_sources += files('peer_cublas.c', 'peer_cublaslt.c', 'peer_nvidia.c', 'rig_device.c')
+endif
+cli_dependencies = [verify_dep, jansson]
 
 tileblas_command = executable('tileblas', cli_sources, dependencies: cli_dependencies, install: true)

@@ -1,0 +1,217 @@
+// tileblas bench: checks products and times them beside other libraries.
+#include "cli/commands.h"
+#include "cli/peer.h"
+#include "cli/results.h"
+#include "cli/suite.h"
+#include "cuda/gpu.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const tb_flag bench_flags[] = {
+    {"row", "GLOB", "run these rows of the suite; repeatable"},
+    {"cases", "FILE", "run the cases in a file, one line of flags each; - is standard input"},
+    {"blas", "PATH", "a BLAS library as a peer for host memory; repeatable"},
+    {"no-peer", NULL, "time only tileblas"},
+    {"json", NULL, "write JSON in place of the table"},
+    {"list", NULL, "name the cases without running them"},
+    {"help", NULL, "show this"},
+    {0}};
+
+typedef struct bench {
+    tb_bench_cases cases;
+    tb_method method;
+    tb_blas blas[TB_MOST_PEERS];
+    size_t blas_count;
+    bool wants_peers;
+    tb_results results;
+} bench;
+
+// The runners of one case: ours, then the peers.
+typedef struct field {
+    tb_runner runners[TB_MAX_KERNELS + TB_MOST_PEERS];
+    size_t ours, count;
+    char no_peer[TB_MESSAGE_SIZE];
+} field;
+
+static void print_help(void) {
+    puts("usage: tileblas bench [FLAGS]\n\n"
+         "Times products beside the fastest peer, and checks their results. With no --row, --cases or "
+         "--shape\n"
+         "it runs the suite, or without a GPU the suite's cpu-* rows.\n");
+    tb_print_flags(stdout, bench_flags);
+    puts("\nA case. With --row or --cases these apply to each of their cases.");
+    tb_print_flags(stdout, tb_case_flags);
+    puts("\nThe method.");
+    tb_print_flags(stdout, tb_method_flags);
+}
+
+static tileblas_status add_lines(tb_bench_cases *cases, FILE *file, const char *path, const tb_flags *flags) {
+    char *line = NULL;
+    size_t capacity = 0;
+    tileblas_status status = TILEBLAS_OK;
+    for (int number = 1; status == TILEBLAS_OK && getline(&line, &capacity, file) >= 0; number++) {
+        status = tb_add_case_line(cases, line, flags);
+        if (status != TILEBLAS_OK)
+            tb_set_error("%s, line %d: %s", path, number, tileblas_last_error());
+    }
+    if (ferror(file))
+        status = tb_fail(TILEBLAS_INVALID_ARGUMENT, "cannot read %s: %s", path, strerror(errno));
+    free(line);
+    return status;
+}
+
+static tileblas_status add_file(tb_bench_cases *cases, const char *path, const tb_flags *flags) {
+    if (strcmp(path, "-") == 0)
+        return add_lines(cases, stdin, "standard input", flags);
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return tb_fail(TILEBLAS_INVALID_ARGUMENT, "cannot read %s: %s", path, strerror(errno));
+    tileblas_status status = add_lines(cases, file, path, flags);
+    (void)fclose(file);
+    return status;
+}
+
+static tileblas_status collect_cases(const tb_flags *flags, tb_bench_cases *cases) {
+    bool lists_cases = tb_flag_text(flags, "row") || tb_flag_text(flags, "cases");
+    if (tb_flag_text(flags, "shape"))
+        return lists_cases ? tb_fail(TILEBLAS_INVALID_ARGUMENT, "--shape does not go with --row or --cases")
+                           : tb_add_cases(cases, flags);
+    if (!lists_cases && (tb_flag_text(flags, "op") || tb_flag_text(flags, "dtype")))
+        return tb_fail(TILEBLAS_INVALID_ARGUMENT, "a case needs --shape");
+    if (!lists_cases)
+        return tb_add_rows(cases, tb_gpu_absence() ? "cpu-*" : "*", flags);
+    for (size_t i = 0; i < flags->count; i++) {
+        if (strcmp(flags->given[i].name, "row") == 0)
+            TB_TRY(tb_add_rows(cases, flags->given[i].text, flags));
+        if (strcmp(flags->given[i].name, "cases") == 0)
+            TB_TRY(add_file(cases, flags->given[i].text, flags));
+    }
+    return cases->count ? TILEBLAS_OK : tb_fail(TILEBLAS_INVALID_ARGUMENT, "--cases holds no case");
+}
+
+static tileblas_status set_up(const tb_flags *flags, bench *b) {
+    TB_TRY(tb_read_method(flags, &b->method));
+    TB_TRY(collect_cases(flags, &b->cases));
+    b->wants_peers = !tb_flag_text(flags, "no-peer");
+    b->results =
+        (tb_results){.json = tb_flag_text(flags, "json"), .sustained = b->method.sustained_seconds > 0};
+    size_t cursor = 0;
+    for (const char *path; (path = tb_flag_next(flags, "blas", &cursor));) {
+        if (b->blas_count == TB_MOST_PEERS)
+            return tb_fail(TILEBLAS_INVALID_ARGUMENT, "--blas is given more than %d times", TB_MOST_PEERS);
+        TB_TRY(tb_open_blas(path, &b->blas[b->blas_count++]));
+    }
+    return TILEBLAS_OK;
+}
+
+static tileblas_status enter_ours(const bench *b, const tb_workload *workload, field *f) {
+    if (workload->c->picks_kernels)
+        return tb_kernel_runners(workload, &workload->c->kernels, f->runners, &f->ours);
+    f->ours = 1;
+    if (workload->c->drop_in && b->blas_count)
+        return tb_drop_in_runner(workload, &b->blas[0], &f->runners[0]);
+    f->runners[0] = tb_our_runner(workload, NULL);
+    return TILEBLAS_OK;
+}
+
+static void enter_peer(field *f, tileblas_status status) {
+    if (status == TILEBLAS_OK)
+        f->count++;
+    else if (!f->no_peer[0])
+        (void)snprintf(f->no_peer, sizeof f->no_peer, "%s", tileblas_last_error());
+}
+
+static void enter_peers(const bench *b, const tb_workload *workload, field *f) {
+    for (size_t i = 0; i < b->blas_count && workload->c->on_host; i++)
+        enter_peer(f, tb_blas_runner(workload, &b->blas[i], &f->runners[f->count]));
+#if TB_HAVE_CUDA
+    if (!workload->c->on_host) {
+        enter_peer(f, tb_cublaslt_runner(workload, &f->runners[f->count]));
+        enter_peer(f, tb_cublas_runner(workload, &f->runners[f->count]));
+    }
+#endif
+}
+
+static void find_fastest_peer(const field *f, tb_result *result) {
+    const char *why_not = f->no_peer[0] ? f->no_peer : NULL;
+    for (const tb_runner *peer = f->runners + f->ours; peer < f->runners + f->count; peer++)
+        if (peer->failure[0])
+            why_not = peer->failure;
+        else if (!result->peer || peer->seconds < result->peer->seconds)
+            result->peer = peer;
+    result->no_peer = result->peer ? NULL : why_not;
+}
+
+static void write_results(bench *b, const field *f, const tb_spots *spots) {
+    const tb_workload *workload = f->runners->workload;
+    const tb_bench_case *c = workload->c;
+    tb_result result = {.c = c, .spots = spots};
+    find_fastest_peer(f, &result);
+    tb_choice choice = tb_workload_choice(workload, NULL);
+    // From host memory a call may be staged to a GPU, at a cost that no one kernel predicts.
+    bool is_staged = c->on_host && c->backend != TILEBLAS_BACKEND_CPU && !tb_gpu_absence();
+    for (result.ours = f->runners; result.ours < f->runners + f->ours; result.ours++) {
+        const tb_kernel *forced = c->picks_kernels ? result.ours->state : NULL;
+        result.is_dispatch_choice = forced == choice.kernel;
+        if (forced || !is_staged)
+            result.predicted_seconds = tb_workload_choice(workload, forced).seconds;
+        if (result.ours->failure[0])
+            tb_write_failure(&b->results, c, forced ? forced->name : NULL, result.ours->failure);
+        else
+            tb_write_result(&b->results, &result);
+    }
+}
+
+static tileblas_status run_case(bench *b, const tb_bench_case *c) {
+    static tb_workload workload;
+    static tb_spots spots;
+    static field f;
+    TB_TRY(tb_make_workload(c, c->clock == TB_HOST_CLOCK ? 1 : TB_MOST_CALLS, &workload));
+    TB_TRY(enter_ours(b, &workload, &f));
+    TB_TRY(tb_pick_spots(&workload, &spots));
+    f.count = f.ours;
+    f.no_peer[0] = '\0';
+    if (b->wants_peers)
+        enter_peers(b, &workload, &f);
+    tb_race(f.runners, f.count, &spots, &b->method);
+    write_results(b, &f, &spots);
+    return TILEBLAS_OK;
+}
+
+static int run_cases(bench *b) {
+    for (const tb_bench_case *c = b->cases.items; c < b->cases.items + b->cases.count; c++)
+        if (run_case(b, c) != TILEBLAS_OK)
+            tb_write_failure(&b->results, c, NULL, tileblas_last_error());
+    tb_finish_results(&b->results);
+    return b->results.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int list_cases(const tb_bench_cases *cases) {
+    for (size_t i = 0; i < cases->count; i++) {
+        char label[TB_LABEL_SIZE];
+        tb_case_label(&cases->items[i], label);
+        printf("%-18s %s\n", cases->items[i].row, label);
+    }
+    return EXIT_SUCCESS;
+}
+
+int tb_bench_command(int argc, char **argv) {
+    static const tb_flag *const tables[] = {bench_flags, tb_case_flags, tb_method_flags, NULL};
+    tb_flags flags = {0};
+    bench b = {0};
+    int status = TB_EXIT_USAGE;
+    if (tb_read_flags(argc, argv, tables, &flags) == TILEBLAS_OK) {
+        if (tb_flag_text(&flags, "help")) {
+            print_help();
+            return EXIT_SUCCESS;
+        }
+        if (set_up(&flags, &b) == TILEBLAS_OK)
+            status = tb_flag_text(&flags, "list") ? list_cases(&b.cases) : run_cases(&b);
+    }
+    if (status == TB_EXIT_USAGE)
+        (void)fprintf(stderr, "tileblas bench: %s\n", tileblas_last_error());
+    tb_free_cases(&b.cases);
+    return status;
+}

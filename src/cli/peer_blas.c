@@ -1,0 +1,96 @@
+// Any BLAS as the peer for host memory: a loop for a batch, and the dense product for a ragged one.
+#include "cli/peer.h"
+
+#include "verify/submit.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+// Fortran passes the length of each character argument at the end.
+typedef void gemm_function(const char *transa, const char *transb, const int *m, const int *n, const int *k,
+                           const void *alpha, const void *a, const int *lda, const void *b, const int *ldb,
+                           const void *beta, void *c, const int *ldc, size_t, size_t);
+typedef void trmm_function(const char *side, const char *uplo, const char *trans, const char *diag,
+                           const int *m, const int *n, const void *alpha, const void *a, const int *lda,
+                           void *b, const int *ldb, size_t, size_t, size_t, size_t);
+
+tileblas_status tb_open_blas(const char *path, tb_blas *blas) {
+    static const char *const gemms[] = {"dgemm_", "sgemm_", "zgemm_", "cgemm_"};
+    static const char *const trmms[] = {"dtrmm_", "strmm_", "ztrmm_", "ctrmm_"};
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return tb_fail(TILEBLAS_INVALID_ARGUMENT, "--blas cannot be opened: %s", dlerror());
+    blas->name = basename(path);
+    for (size_t i = 0; i < TB_COUNT_OF(gemms); i++) {
+        blas->gemm[i] = dlsym(library, gemms[i]);
+        blas->trmm[i] = dlsym(library, trmms[i]);
+        if (!blas->gemm[i] || !blas->trmm[i])
+            return tb_fail(TILEBLAS_INVALID_ARGUMENT, "--blas \"%s\" is not a BLAS: it has no %s", path,
+                           blas->gemm[i] ? trmms[i] : gemms[i]);
+    }
+    return TILEBLAS_OK;
+}
+
+static const char *op_of(tb_blas_matrix matrix) {
+    return matrix.transposed ? "T" : "N";
+}
+
+static void run_gemm(const tb_blas *blas, tb_blas_call call) {
+    gemm_function *gemm;
+    memcpy((void *)&gemm, (const void *)&blas->gemm[call.a.dtype - TILEBLAS_F64], sizeof gemm);
+    int64_t size = tb_dtype_size(call.a.dtype);
+    for (int i = 0; i < call.count; i++)
+        gemm(op_of(call.a), op_of(call.b), &call.m, &call.n, &call.k, &call.alpha,
+             call.a.data + i * call.a.batch_stride * size, &call.a.ld,
+             call.b.data + i * call.b.batch_stride * size, &call.b.ld, &call.beta,
+             call.c.data + i * call.c.batch_stride * size, &call.c.ld, 1, 1);
+}
+
+// BLAS works only in place, so for a separate output it needs a copy first.
+static void run_trmm(const tb_blas *blas, tb_blas_call call) {
+    trmm_function *trmm;
+    memcpy((void *)&trmm, (const void *)&blas->trmm[call.a.dtype - TILEBLAS_F64], sizeof trmm);
+    tb_blas_matrix triangle = call.swapped ? call.b : call.a, other = call.swapped ? call.a : call.b;
+    if (other.data != call.c.data)
+        memcpy(call.c.data, other.data, (size_t)(tb_dtype_size(other.dtype) * call.m * call.n));
+    trmm(call.swapped ? "R" : "L", call.lower ? "L" : "U", op_of(triangle), "N", &call.m, &call.n,
+         &call.alpha, triangle.data, &triangle.ld, call.c.data, &call.c.ld, 1, 1, 1, 1);
+}
+
+static tileblas_status run_blas(const tb_runner *runner, size_t offset) {
+    const tb_workload *workload = runner->workload;
+    if (workload->problem.form == TB_TRIANGULAR && !runner->stands_in)
+        run_trmm(runner->state, tb_as_blas_call(&workload->problem, offset));
+    else
+        run_gemm(runner->state, tb_as_blas_call(&workload->dense, offset));
+    return TILEBLAS_OK;
+}
+
+tileblas_status tb_blas_runner(const tb_workload *workload, const tb_blas *blas, tb_runner *runner) {
+    const tb_problem *problem = &workload->problem;
+    if (problem->a.dtype > TILEBLAS_C64 || tb_is_fused(problem))
+        return tb_fail(TILEBLAS_UNSUPPORTED, "BLAS has no such product");
+    *runner = (tb_runner){.name = blas->name,
+                          .run = run_blas,
+                          .workload = workload,
+                          .state = blas,
+                          .stands_in = tb_is_ragged(problem) ||
+                                       (problem->form == TB_TRIANGULAR && !tb_blas_has_trmm(problem))};
+    return TILEBLAS_OK;
+}
+
+static tileblas_status run_drop_in(const tb_runner *runner, size_t offset) {
+    tb_call call = runner->workload->call;
+    call.options.flags = TILEBLAS_OFFLOAD_ONLY;
+    tileblas_status status = tb_submit(NULL, &call);
+    return status == TILEBLAS_DECLINED ? run_blas(runner, offset) : status;
+}
+
+tileblas_status tb_drop_in_runner(const tb_workload *workload, const tb_blas *blas, tb_runner *runner) {
+    TB_TRY(tb_blas_runner(workload, blas, runner));
+    if (runner->stands_in || !workload->c->on_host)
+        return tb_fail(TILEBLAS_UNSUPPORTED, "--drop-in is for products that BLAS has, in host memory");
+    runner->name = NULL;
+    runner->run = run_drop_in;
+    return TILEBLAS_OK;
+}

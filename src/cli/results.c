@@ -1,0 +1,191 @@
+#include "cli/results.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+#include <string.h>
+
+enum { CELL_SIZE = 64, ROW_WIDTH = 14, LABEL_WIDTH = 40 };
+
+typedef struct cell {
+    char text[CELL_SIZE];
+} cell;
+
+__attribute__((format(printf, 1, 2))) static cell format(const char *pattern, ...) {
+    cell result;
+    va_list arguments;
+    va_start(arguments, pattern);
+    (void)vsnprintf(result.text, sizeof result.text, pattern, arguments);
+    va_end(arguments);
+    return result;
+}
+
+static cell microseconds(double seconds) {
+    return seconds > 0 ? format("%.*f", seconds < 1e-4 ? 2 : 1, 1e6 * seconds) : (cell){""};
+}
+
+static cell trillions_a_second(double amount, double seconds) {
+    double rate = amount / seconds / 1e12;
+    return format("%.*f", rate < 10 ? 3 : 1, rate);
+}
+
+static cell peer_name(const tb_runner *peer) {
+    return format("%.40s%s%s", peer->name, peer->stands_in ? " dense" : "",
+                  peer->verdict.wrong ? " inexact" : "");
+}
+
+static const tb_kernel *forced_kernel(const tb_result *result) {
+    return result->c->picks_kernels ? result->ours->state : NULL;
+}
+
+static bool is_on_our_kernel(const char *route) {
+    return strncmp(route, "cublaslt/", strlen("cublaslt/")) != 0 &&
+           strncmp(route, "none/", strlen("none/")) != 0;
+}
+
+// ---- The table ----
+
+static void end_row(tb_results *results) {
+    if (!results->json && results->row.ratios > 1)
+        printf("%-*s worst ratio %.3f, geometric mean %.3f of %d; %d of %d cases on our own kernels\n",
+               ROW_WIDTH, results->last_case->row, results->row.worst,
+               exp(results->row.log_sum / results->row.ratios), results->row.ratios,
+               results->row.on_our_kernels, results->row.cases);
+    memset(&results->row, 0, sizeof results->row);
+}
+
+// Only a case's first line names it.
+static void begin_line(tb_results *results, const tb_bench_case *c) {
+    if (!results->written)
+        printf("%-*s %-*s %9s %8s %6s %6s %9s %-14s %7s %9s  %s\n", ROW_WIDTH, "row", LABEL_WIDTH, "case",
+               "us", "TFLOP/s", "TB/s", "ratio", "peer us", "peer", "error", "model us", "route");
+    char label[TB_LABEL_SIZE] = "";
+    if (c != results->last_case)
+        tb_case_label(c, label);
+    printf("%-*s %-*s ", ROW_WIDTH, label[0] ? c->row : "", LABEL_WIDTH, label);
+}
+
+static void print_wrong_element(const tb_result *result) {
+    const tb_spot_verdict *verdict = &result->ours->verdict;
+    const struct tb_spot *spot = &result->spots->at[verdict->first_wrong];
+    printf("  WRONG in %d of %d samples: (%" PRId64 ", %" PRId64 ") of matrix %" PRId64 " is %.9g, not %.9Lg",
+           verdict->wrong, result->spots->count, spot->row, spot->col, spot->matrix,
+           verdict->first_wrong_value.re, spot->want.re);
+}
+
+static void print_result(const tb_result *result) {
+    const tb_runner *ours = result->ours, *peer = result->peer;
+    const tb_problem *problem = &ours->workload->problem;
+    cell blank = {""};
+    printf("%9s %8s %6s %6s %9s %-14s %7.1e %9s  ", microseconds(ours->seconds).text,
+           trillions_a_second(tb_problem_flops(problem), ours->seconds).text,
+           trillions_a_second(tb_problem_bytes(problem), ours->seconds).text,
+           (peer ? format("%.3f", peer->seconds / ours->seconds) : blank).text,
+           microseconds(peer ? peer->seconds : 0).text, (peer ? peer_name(peer) : blank).text,
+           ours->verdict.error, microseconds(result->predicted_seconds).text);
+    if (forced_kernel(result))
+        printf("%s%s", forced_kernel(result)->name, result->is_dispatch_choice ? " *" : "");
+    else
+        printf("%s", ours->route);
+    if (result->no_peer)
+        printf("  (no peer: %s)", result->no_peer);
+    if (ours->verdict.wrong)
+        print_wrong_element(result);
+    putchar('\n');
+}
+
+// ---- JSON ----
+
+// Text that is not UTF-8, and a number that is not finite, become null.
+static void put(json_t *object, const char *key, json_t *value) {
+    json_object_set_new(object, key, value ? value : json_null());
+}
+
+static json_t *case_as_json(const tb_bench_case *c) {
+    char label[TB_LABEL_SIZE];
+    tb_case_label(c, label);
+    return json_pack("{ss ss ss ss ss sI sI sI sI ss ss}", "row", c->row, "case", label, "op",
+                     tb_routine_name(c->routine), "dtype", tb_dtype_name(c->a_dtype), "out_dtype",
+                     tb_dtype_name(c->out_dtype), "m", (json_int_t)c->m, "n", (json_int_t)c->n, "k",
+                     (json_int_t)c->k, "count", (json_int_t)c->count, "layout", c->layout, "memory",
+                     c->on_host ? "host" : "device");
+}
+
+static json_t *result_as_json(const tb_results *results, const tb_result *result) {
+    const tb_runner *ours = result->ours, *peer = result->peer;
+    const tb_device *device = ours->workload->rig->device;
+    json_t *object = case_as_json(result->c);
+    put(object, "device", device ? json_string(device->name) : NULL);
+    put(object, "sustained", json_boolean(results->sustained));
+    put(object, "route", json_string(ours->route));
+    put(object, "own_kernel", json_boolean(is_on_our_kernel(ours->route)));
+    put(object, "seconds", json_real(ours->seconds));
+    put(object, "predicted_seconds",
+        result->predicted_seconds > 0 ? json_real(result->predicted_seconds) : NULL);
+    put(object, "flops", json_real(tb_problem_flops(&ours->workload->problem)));
+    put(object, "bytes", json_real(tb_problem_bytes(&ours->workload->problem)));
+    put(object, "error", json_real(ours->verdict.error));
+    put(object, "right", json_boolean(!ours->verdict.wrong));
+    put(object, "peer", peer ? json_string(peer_name(peer).text) : NULL);
+    put(object, "peer_seconds", peer ? json_real(peer->seconds) : NULL);
+    put(object, "ratio", peer ? json_real(peer->seconds / ours->seconds) : NULL);
+    return object;
+}
+
+static void print_json(const tb_results *results, json_t *object) {
+    printf("%s", results->written ? "," : "[");
+    json_dumpf(object, stdout, JSON_REAL_PRECISION(6));
+    json_decref(object);
+    putchar('\n');
+}
+
+// ---- Either ----
+
+static void begin(tb_results *results, const tb_bench_case *c) {
+    if (results->last_case && strcmp(results->last_case->row, c->row) != 0)
+        end_row(results);
+    if (!results->json)
+        begin_line(results, c);
+    results->last_case = c;
+}
+
+static void end(tb_results *results, bool failed) {
+    results->written++;
+    results->failed += failed;
+    (void)fflush(stdout);
+}
+
+void tb_write_result(tb_results *results, const tb_result *result) {
+    begin(results, result->c);
+    if (results->json)
+        print_json(results, result_as_json(results, result));
+    else
+        print_result(result);
+    results->row.cases++;
+    results->row.on_our_kernels += is_on_our_kernel(result->ours->route);
+    if (result->peer && !forced_kernel(result)) {
+        double ratio = result->peer->seconds / result->ours->seconds;
+        results->row.worst = results->row.ratios++ ? fmin(results->row.worst, ratio) : ratio;
+        results->row.log_sum += log(ratio);
+    }
+    end(results, result->ours->verdict.wrong);
+}
+
+void tb_write_failure(tb_results *results, const tb_bench_case *c, const char *kernel, const char *failure) {
+    begin(results, c);
+    if (results->json) {
+        json_t *object = case_as_json(c);
+        put(object, "kernel", json_string(kernel));
+        put(object, "failure", json_string(failure));
+        print_json(results, object);
+    } else {
+        printf("FAILED%s%s: %s\n", kernel ? " on " : "", kernel ? kernel : "", failure);
+    }
+    end(results, true);
+}
+
+void tb_finish_results(tb_results *results) {
+    end_row(results);
+    if (results->json)
+        puts(results->written ? "]" : "[]");
+}

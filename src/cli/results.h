@@ -1,0 +1,28 @@
+// What bench found, as a table or as JSON. Each line is written as soon as it is known.
+#pragma once
+
+#include "cli/race.h"
+
+typedef struct tb_result {
+    const tb_bench_case *c;
+    const tb_runner *ours;
+    const tb_runner *peer; // the fastest that ran, or NULL
+    const char *no_peer;   // then why, if one was tried
+    const tb_spots *spots;
+    double predicted_seconds; // 0 if unknown
+    bool is_dispatch_choice;
+} tb_result;
+
+typedef struct tb_results {
+    bool json, sustained;
+    size_t written, failed;
+    const tb_bench_case *last_case;
+    struct {
+        int cases, on_our_kernels, ratios;
+        double worst, log_sum;
+    } row;
+} tb_results;
+
+void tb_write_result(tb_results *results, const tb_result *result);
+void tb_write_failure(tb_results *results, const tb_bench_case *c, const char *kernel, const char *failure);
+void tb_finish_results(tb_results *results);
