@@ -9,7 +9,7 @@ enum {
 
 // Writing the output counts as a few steps of k, so that empty groups weigh something too.
 static double work_of(const tb_problem *p) {
-    return (double)p->m * (double)p->n * ((double)p->k + PACKING_COST);
+    return (double)p->m * (double)p->n * ((double)(p->k + PACKING_COST));
 }
 
 static int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
