@@ -1,9 +1,34 @@
 #include "portable/kernels.h"
 
 #include "portable/plain.h"
+#include "portable/tiled.h"
+#include "portable/tiled_shapes.h"
 
+TB_DECLARE_IMAGE(tb_tiled_f64_image);
+TB_DECLARE_IMAGE(tb_tiled_c128_image);
+TB_DECLARE_IMAGE(tb_tiled_f32_image);
+TB_DECLARE_IMAGE(tb_tiled_c64_image);
+
+#define TILED(code, function, row, ...)                                                                      \
+    {row,                                                                                                    \
+     TB_ON_SM90 | TB_ON_SM100,                                                                               \
+     &(const tb_tiled_shape){&(tb_function){.image = (code), .name = #function}, __VA_ARGS__},               \
+     tb_tiled_refusal,                                                                                       \
+     tb_tiled_cost,                                                                                          \
+     tb_tiled_launch},
+#define TILED_F64(...) TILED(tb_tiled_f64_image, __VA_ARGS__)
+#define TILED_C128(...) TILED(tb_tiled_c128_image, __VA_ARGS__)
+#define TILED_F32(...) TILED(tb_tiled_f32_image, __VA_ARGS__)
+#define TILED_C64(...) TILED(tb_tiled_c64_image, __VA_ARGS__)
+
+// clang-format off
 static const tb_kernel rows[] = {
+    TB_TILED_F64_SHAPES(TILED_F64)
+    TB_TILED_C128_SHAPES(TILED_C128)
+    TB_TILED_F32_SHAPES(TILED_F32)
+    TB_TILED_C64_SHAPES(TILED_C64)
     {"plain", TB_ON_ANY_GPU, NULL, tb_plain_refusal, tb_plain_cost, tb_plain_launch},
 };
+// clang-format on
 
 const tb_kernel_list tb_portable_kernels = {rows, TB_COUNT_OF(rows)};

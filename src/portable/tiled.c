@@ -1,0 +1,98 @@
+#include "portable/tiled.h"
+
+#include "core/error.h"
+#include "cuda/finish.h"
+#include "cuda/repack.h"
+#include "cuda/workspace.h"
+#include "portable/tiled_shapes.h"
+
+// Rows of tiles that are walked together span this many rows of d.
+enum { BAND_ROWS = 1024 };
+
+// The ring of panels, which later holds the tile's sums.
+static size_t shared_bytes(const tb_tiled_shape *s) {
+    int ring = s->stages * s->k * (s->m + s->n + 2 * TB_TILED_PADDING(s->dtype));
+    int sums = s->warps_k * s->m * (s->n + 1);
+    return (size_t)(tb_max(ring, sums) * tb_dtype_size(s->dtype));
+}
+
+static bool elements_are_aligned(const tb_problem *p) {
+    uintptr_t addresses =
+        (uintptr_t)p->a.data | (uintptr_t)p->b.data | (uintptr_t)p->c.data | (uintptr_t)p->d.data;
+    return addresses % (uintptr_t)tb_dtype_size(p->a.dtype) == 0;
+}
+
+static tileblas_status launch_grid(const tb_tiled_shape *shape, tb_tiled_plan plan, const tb_problem *problem,
+                                   const uint32_t *gate, const tb_target *target) {
+    tb_tiled_params params = {.schedule = tb_make_schedule(problem, shape->m, shape->n, BAND_ROWS / shape->m),
+                              .gate = gate,
+                              .aligned = elements_are_aligned(problem),
+                              .problem = *problem};
+    params.schedule.slices = plan.slices;
+    params.schedule.slice_k = (int32_t)tb_round_up(tb_ceil_div(problem->k, plan.slices), shape->k);
+
+    // A block for each tile lets the hardware balance the load. But every block has to look at the gate, and
+    // to read the group sizes from the start, so those grids stay small.
+    int64_t workers = (int64_t)tb_tile_bound(problem, shape->m, shape->n) * plan.slices;
+    if (gate || tb_is_ragged(problem) || plan.persistent)
+        workers = tb_min(workers, target->device->sm_count * shape->blocks_per_sm / plan.cluster);
+    tb_grid grid = {.blocks = (unsigned)(workers * plan.cluster),
+                    .threads = 32U * (unsigned)(shape->warps_m * shape->warps_n * shape->warps_k),
+                    .cluster = (unsigned)plan.cluster,
+                    .shared_bytes = shared_bytes(shape)};
+    if (plan.resident)
+        grid.shared_bytes = (size_t)tb_max((int64_t)grid.shared_bytes, 228 * 1024 / (plan.resident + 1));
+    return tb_launch(shape->function, grid, &params, target);
+}
+
+static tileblas_status launch_slices(const tb_tiled_shape *shape, tb_tiled_plan plan,
+                                     const tb_problem *problem, void *workspace, const tb_target *target) {
+    tileblas_matrix sums = tb_sums_view(problem, plan.slices);
+    sums.data = workspace;
+    tb_problem raw = tb_problem_into_sums(problem, sums);
+    if (plan.transposed)
+        raw = tb_problem_transposed(&raw);
+    TB_TRY(launch_grid(shape, plan, &raw, NULL, target));
+    return tb_finish(problem, sums, plan.slices, target);
+}
+
+tileblas_status tb_run_tiled(const tb_tiled_shape *shape, tb_tiled_plan plan, const tb_problem *problem,
+                             const uint32_t *gate, const tb_target *target) {
+    void *workspace = NULL;
+    if (plan.slices > 1 &&
+        tb_workspace_take(target, tb_sums_bytes(problem, plan.slices), &workspace) == TILEBLAS_OK) {
+        tileblas_status status = launch_slices(shape, plan, problem, workspace, target);
+        tb_workspace_give_back(target, workspace);
+        return status;
+    }
+    plan.slices = 1;
+    tb_problem oriented = plan.transposed ? tb_problem_transposed(problem) : *problem;
+    return launch_grid(shape, plan, &oriented, gate, target);
+}
+
+static tb_repack copies_for(const tb_problem *problem) {
+    return (tb_repack){.b = tb_is_in_place(problem) ? tb_copy_like(&problem->b) : TB_NO_COPY};
+}
+
+const char *tb_tiled_refusal(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
+    const tb_tiled_shape *shape = kernel->config;
+    if (problem->a.dtype != shape->dtype)
+        return tb_wrong_kind;
+    if (!tb_schedule_fits(problem, shape->m, shape->n))
+        return "a size or the number of tiles is 2^30 or more";
+    return tb_repack_refusal(copies_for(problem), problem, target);
+}
+
+double tb_tiled_cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
+    return tb_plan_tiled(kernel->config, problem, target).seconds +
+           tb_repack_seconds(copies_for(problem), problem, target->device);
+}
+
+static tileblas_status solve_panel(const tb_kernel *kernel, const tb_problem *panel,
+                                   const tb_target *target) {
+    return tb_run_tiled(kernel->config, tb_plan_tiled(kernel->config, panel, target), panel, NULL, target);
+}
+
+tileblas_status tb_tiled_launch(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
+    return tb_repack_and_solve(copies_for(problem), solve_panel, kernel, problem, target);
+}
