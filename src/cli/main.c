@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"info", tb_info_command, "show the devices, back ends and settings"},
     {"bench", tb_bench_command, "time products beside cuBLAS or any BLAS, and check them"},
+    {"selftest", tb_selftest_command, "check every kernel that this machine can run"},
 };
 
 static void print_usage(FILE *stream) {

@@ -16,6 +16,7 @@ cli_sources = files(
   'race.c',
   'results.c',
   'rig_host.c',
+  'selftest.c',
   'spot_check.c',
   'suite.c',
   'workload.c',

@@ -1,5 +1,7 @@
 #include "verify/plan.h"
 
+#include "cublaslt/kernels.h"
+
 // Families take turns in this order, so that even a short plan has most, and the costly ones are rare.
 static const tb_family turns[] = {
     TB_EDGES, TB_SMALL, TB_EDGES, TB_DEEP,  TB_SKINNY, TB_EDGES, TB_CROWD,  TB_SWARM, TB_EDGES, TB_SMALL,
@@ -12,6 +14,21 @@ enum {
     ENOUGH_DRAWS = 1500,     // unless they are this hard to find
     DRAWS_TO_GIVE_UP = 6000, // on a family
 };
+
+const char *tb_kernel_absence(const tb_kernel *kernel, const tb_device *device) {
+#if TB_HAVE_CUDA
+    if (kernel->backends & TB_ON_CUBLASLT)
+        return tb_cublaslt_absence();
+#endif
+    if (device)
+        return NULL;
+    // A CPU row refuses a plain product only for want of its instructions.
+    tb_call call = tb_case_call(&(tb_case){TB_GEMM, TILEBLAS_F32, .m = 64, .n = 64, .k = 64, .alpha.re = 1});
+    tb_problem problem;
+    tb_lower(&call, &problem);
+    const char *refusal = kernel->refusal(kernel, &problem, &(tb_target){0});
+    return refusal == tb_wrong_kind ? NULL : refusal;
+}
 
 tb_plan tb_make_plan(const tb_kernel *kernel, const tb_device *device, uint64_t seed) {
     return (tb_plan){.kernel = kernel, .device = device, .random = {tb_scramble(seed)}};

@@ -16,6 +16,9 @@ typedef struct tb_plan {
     bool seen[TB_TRAIT_SLOTS]; // by the hash of a trait
 } tb_plan;
 
+// Why this machine cannot try a row that is meant for the device, as a phrase in static storage; or NULL.
+const char *tb_kernel_absence(const tb_kernel *kernel, const tb_device *device);
+
 // Pure, so the same seed gives the same cases, and the device need not exist.
 tb_plan tb_make_plan(const tb_kernel *kernel, const tb_device *device, uint64_t seed);
 

@@ -1,0 +1,196 @@
+// tileblas selftest: every kernel that this machine can run, against the oracle.
+//
+// Kernels run in a child process, so that one that hangs or faults costs only its own result. CUDA is slow to
+// start and does not survive a fork, so one child goes on until something stops it, and the parent never
+// starts CUDA.
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "core/error.h"
+#include "cuda/gpu.h"
+#include "dispatch/table.h"
+#include "verify/plan.h"
+#include "verify/trial.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <omp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const tb_flag selftest_flags[] = {
+    {"kernel", "GLOB", "only the kernels whose name, or BACKEND/NAME, matches; may be repeated"},
+    {"cases", "N", "cases for each kernel (default 60)"},
+    {"seed", "S", "the same seed gives the same cases (default 1)"},
+    {"timeout", "SECONDS", "a case that takes longer has hung (default 60)"},
+    {"verbose", NULL, "name each case before it runs"},
+    {"help", NULL, "show this text"},
+    {0},
+};
+
+enum { FAILURES_SHOWN = 3 }; // for one kernel, which is then left
+
+typedef struct selftest {
+    tb_flags flags;
+    int64_t cases, seed, timeout;
+} selftest;
+
+// Shared between the parent and the child.
+typedef struct progress {
+    size_t row;
+    int passed, failed; // kernels
+    char kernel[128];
+    tb_finding running; // the case under way
+} progress;
+
+static bool is_wanted(const selftest *test, const char *name, const char *full_name) {
+    size_t cursor = 0;
+    for (const char *glob; (glob = tb_flag_next(&test->flags, "kernel", &cursor));)
+        if (fnmatch(glob, name, 0) == 0 || fnmatch(glob, full_name, 0) == 0)
+            return true;
+    return !tb_flag_text(&test->flags, "kernel");
+}
+
+static tb_verdict run_case(const selftest *test, const tb_case *c, const tb_kernel *kernel, progress *now) {
+    now->running.text[0] = '\0';
+    tb_finding_add_case(&now->running, c);
+    if (tb_flag_text(&test->flags, "verbose"))
+        printf("      %s: %s\n", now->kernel, now->running.text);
+    tb_finding finding;
+    alarm((unsigned)test->timeout);
+    tb_verdict verdict = tb_run_case(c, kernel, &finding);
+    if (verdict == TB_FAILED)
+        printf("FAIL  %s: %s\n", now->kernel, finding.text);
+    return verdict;
+}
+
+// After a fault, every CUDA call in the process fails.
+static bool has_faulted(const tb_device *device) {
+    return device && tb_stream_wait(NULL) != TILEBLAS_OK;
+}
+
+static bool kernel_passes(const selftest *test, const tb_kernel *kernel, const tb_device *device,
+                          progress *now) {
+    tb_plan plan = tb_make_plan(kernel, device, (uint64_t)test->seed);
+    int verdicts[TB_FAILED + 1] = {0};
+    double start = omp_get_wtime();
+    tb_case c;
+    for (int64_t i = 0; i < test->cases && verdicts[TB_FAILED] < FAILURES_SHOWN && tb_plan_next(&plan, &c);
+         i++) {
+        verdicts[run_case(test, &c, kernel, now)]++;
+        if (verdicts[TB_FAILED] && has_faulted(device))
+            break;
+    }
+    bool passes = verdicts[TB_PASSED] && !verdicts[TB_FAILED];
+    printf("%-6s%-40s %4d right", passes ? "ok" : "FAIL", now->kernel, verdicts[TB_PASSED]);
+    if (verdicts[TB_FAILED])
+        printf(", %d wrong", verdicts[TB_FAILED]);
+    else if (!passes)
+        printf(", as it takes no case");
+    if (verdicts[TB_TURNED_DOWN])
+        printf(", %d turned down at launch", verdicts[TB_TURNED_DOWN]);
+    printf("  %.2f s\n", omp_get_wtime() - start);
+    return passes;
+}
+
+// In the child. Returns after the last row, or after one that has left the GPU unusable.
+static void test_rows(const selftest *test, progress *now) {
+    // Every case allocates anew, and fresh pages cost more than the check.
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+    const tb_device *gpu = tb_gpu_absence() ? NULL : tb_gpu_device(0);
+    if (!gpu && now->row == 0)
+        printf("no GPU kernel is tested: %s\n", tb_gpu_absence());
+    for (bool usable = true; usable && now->row < tb_kernel_count(); now->row++) {
+        const tb_kernel *kernel = tb_kernel_at(now->row);
+        const tb_device *device = kernel->backends & TB_ON_CPU ? NULL : gpu;
+        if (!tb_kernel_runs_on(kernel, device))
+            continue;
+        (void)snprintf(now->kernel, sizeof now->kernel, "%s/%s", tb_kernel_backend_name(kernel, device),
+                       kernel->name);
+        if (!is_wanted(test, kernel->name, now->kernel))
+            continue;
+        const char *absence = tb_kernel_absence(kernel, device);
+        if (absence) {
+            printf("skip  %s: %s\n", now->kernel, absence);
+        } else if (kernel_passes(test, kernel, device, now)) {
+            now->passed++;
+        } else {
+            now->failed++;
+            usable = !has_faulted(device);
+        }
+    }
+}
+
+static void report_death(const selftest *test, int status, progress *now) {
+    printf("FAIL  %s: %s -> ", now->kernel, now->running.text);
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+        printf("no result after %" PRId64 " s\n", test->timeout);
+    else if (WIFSIGNALED(status))
+        printf("%s\n", strsignal(WTERMSIG(status)));
+    else
+        printf("the process exited with status %d\n", WEXITSTATUS(status));
+    now->failed++;
+    now->row++;
+}
+
+static int system_failure(const char *doing) {
+    (void)fprintf(stderr, "tileblas selftest: could not %s: %s\n", doing, strerror(errno));
+    return EXIT_FAILURE;
+}
+
+static int supervise(const selftest *test, progress *now) {
+    while (now->row < tb_kernel_count()) {
+        pid_t child = fork();
+        if (child == 0) {
+            test_rows(test, now);
+            exit(EXIT_SUCCESS);
+        }
+        int status;
+        if (child < 0 || waitpid(child, &status, 0) < 0)
+            return system_failure("run a child process");
+        if (status != 0)
+            report_death(test, status, now);
+    }
+    if (now->passed + now->failed == 0) {
+        (void)fputs("tileblas selftest: --kernel matches no kernel that runs on this machine\n", stderr);
+        return EXIT_FAILURE;
+    }
+    printf("%d of %d kernels passed, with --seed %" PRId64 "\n", now->passed, now->passed + now->failed,
+           test->seed);
+    return now->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static tileblas_status read_flags(int argc, char **argv, selftest *test) {
+    TB_TRY(tb_read_flags(argc, argv, (const tb_flag *const[]){selftest_flags, NULL}, &test->flags));
+    TB_TRY(tb_flag_integer(&test->flags, "cases", 1, INT32_MAX, &test->cases));
+    TB_TRY(tb_flag_integer(&test->flags, "seed", 0, INT32_MAX, &test->seed));
+    return tb_flag_integer(&test->flags, "timeout", 1, INT32_MAX, &test->timeout);
+}
+
+int tb_selftest_command(int argc, char **argv) {
+    selftest test = {.cases = 60, .seed = 1, .timeout = 60};
+    if (read_flags(argc, argv, &test) != TILEBLAS_OK) {
+        (void)fprintf(stderr, "tileblas selftest: %s\n", tileblas_last_error());
+        return TB_EXIT_USAGE;
+    }
+    if (tb_flag_text(&test.flags, "help")) {
+        puts("usage: tileblas selftest [FLAGS]\n\n"
+             "Checks every kernel that this machine can run against an oracle, on random cases.\n");
+        tb_print_flags(stdout, selftest_flags);
+        return EXIT_SUCCESS;
+    }
+    // No line may be lost with a child that dies, or copied into one.
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    progress *now = mmap(NULL, sizeof *now, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (now == MAP_FAILED)
+        return system_failure("map shared memory");
+    int status = supervise(&test, now);
+    munmap(now, sizeof *now);
+    return status;
+}
