@@ -1,0 +1,112 @@
+// Kernels rely on what core/problem.h says that lowering guarantees.
+#include "cases.h"
+
+#include "verify/draw.h"
+#include "verify/finding.h"
+
+static bool is_normalized(const tileblas_matrix *view) {
+    return (view->rows > 1 || !view->row_stride) && (view->cols > 1 || !view->col_stride) &&
+           (view->batch_count > 1 || !view->batch_stride) &&
+           (!view->conjugate || tb_dtype_is_complex(view->dtype));
+}
+
+static bool has_shape(const tileblas_matrix *view, int64_t rows, int64_t cols) {
+    return !view->data || (view->rows == rows && view->cols == cols && is_normalized(view));
+}
+
+static const char *broken_guarantee(const tb_problem *p) {
+    bool multiplies = p->alpha.re != 0 || p->alpha.im != 0, adds_old = p->beta.re != 0 || p->beta.im != 0;
+    if (p->m <= 0 || p->n <= 0 || p->count < (p->form != TB_RAGGED_M))
+        return "sizes are positive";
+    if (multiplies != (p->k > 0) || multiplies != !!p->a.data || multiplies != !!p->b.data)
+        return "k, alpha, a and b are there together";
+    if (!multiplies && (p->form == TB_TRIANGULAR || tb_has_scales(p)))
+        return "there is no triangle or scale without a product";
+    if (adds_old != !!p->c.data)
+        return "c is absent exactly when beta is 0";
+    if (!has_shape(&p->a, p->m, p->k) || !has_shape(&p->b, p->k, p->n) || !has_shape(&p->c, p->m, p->n) ||
+        !has_shape(&p->d, p->m, p->n))
+        return "views are normalized and fit together";
+    if (p->bias.data &&
+        (p->bias.rows != p->m || p->bias.cols != p->n || (p->bias.row_stride && p->bias.col_stride)))
+        return "the bias is stretched over the output";
+    if ((p->a_scale.data && p->a_scale.rows != p->m) || (p->b_scale.data && p->b_scale.cols != p->n))
+        return "scales are stretched over their lines";
+    bool may_turn = p->form == TB_DENSE || p->form == TB_RAGGED_K;
+    if (may_turn && p->m > 1 && p->d.row_stride == 1 && !tb_rows_are_contiguous(&p->d))
+        return "d is not column-major";
+    return NULL;
+}
+
+START_TEST(guarantees_hold) {
+    tb_random random = {(uint64_t)_i};
+    for (int round = 0; round < 5000; round++) {
+        tb_case c = tb_draw_case(&random, _i, TB_IN_HOST);
+        tb_call call = tb_case_call(&c);
+        tb_problem problem;
+        const char *broken = tb_validate(&call) ? tileblas_last_error() : NULL;
+        if (!broken && tb_lower(&call, &problem))
+            broken = broken_guarantee(&problem);
+        if (broken) {
+            tb_finding finding = {""};
+            tb_finding_add_case(&finding, &c);
+            ck_abort_msg("%s: %s", finding.text, broken);
+        }
+    }
+}
+END_TEST
+
+static bool lower(tb_case c, tb_problem *problem) {
+    tb_call call = tb_case_call(&c);
+    return tb_lower(&call, problem);
+}
+
+START_TEST(a_column_major_product_is_turned) {
+    tb_case c = {TB_GEMM, TILEBLAS_F32, .m = 4, .n = 5, .k = 3, .alpha.re = 1, .c.by_columns = true};
+    tb_problem p;
+    ck_assert(lower(c, &p));
+    ck_assert(p.m == 5 && p.n == 4 && p.k == 3 && p.d.col_stride == 1);
+    ck_assert_ptr_eq(p.a.data, tb_case_call(&c).b.data);
+}
+END_TEST
+
+START_TEST(a_triangle_on_the_right_moves_to_the_left) {
+    tb_case c = {TB_TRMM, TILEBLAS_F64, .m = 4, .n = 5, .alpha.re = 1, .right = true, .in_place = true};
+    tb_problem p;
+    ck_assert(lower(c, &p));
+    ck_assert(p.form == TB_TRIANGULAR && p.m == 5 && p.n == 4 && p.k == 5 && p.lower && tb_is_in_place(&p));
+    ck_assert_ptr_eq(p.a.data, tb_case_call(&c).a.data);
+}
+END_TEST
+
+START_TEST(calls_that_change_nothing_are_dropped) {
+    tb_problem p;
+    ck_assert(!lower((tb_case){TB_GEMM, TILEBLAS_F32, .m = 0, .n = 5, .k = 3, .alpha.re = 1}, &p));
+    ck_assert(!lower((tb_case){TB_BMM, TILEBLAS_F32, .m = 4, .n = 5, .k = 3, .alpha.re = 1}, &p));
+    tb_case keep = {TB_GEMM, TILEBLAS_F32, .m = 4, .n = 5, .k = 3, .beta.re = 1};
+    ck_assert(!lower(keep, &p));
+    keep.activation = TILEBLAS_RELU;
+    ck_assert(lower(keep, &p));
+    keep.activation = TILEBLAS_NO_ACTIVATION;
+    keep.has_c_in = true;
+    ck_assert(lower(keep, &p));
+}
+END_TEST
+
+START_TEST(scalars_that_round_to_zero_are_zero) {
+    tb_case c = {TB_GEMM, TILEBLAS_F32, .m = 4, .n = 5, .k = 3, .alpha.re = 1e-60, .beta.re = 1e-60};
+    tb_problem p;
+    ck_assert(lower(c, &p) && !p.a.data && !p.c.data);
+    c.dtype = TILEBLAS_F64;
+    ck_assert(lower(c, &p) && p.a.data && p.c.data);
+}
+END_TEST
+
+void tb_add_lowering_tests(Suite *suite) {
+    TCase *tests = tb_add_case(suite, "lowering");
+    tcase_add_loop_test(tests, guarantees_hold, 0, TB_FAMILY_COUNT);
+    tcase_add_test(tests, a_column_major_product_is_turned);
+    tcase_add_test(tests, a_triangle_on_the_right_moves_to_the_left);
+    tcase_add_test(tests, calls_that_change_nothing_are_dropped);
+    tcase_add_test(tests, scalars_that_round_to_zero_are_zero);
+}
