@@ -140,6 +140,10 @@ TILEBLAS_API tileblas_status tileblas_set_stream(tileblas_handle handle, void *c
 /* TILEBLAS_BACKEND. A forced back end takes every call it can, at any size, and the rest fail. */
 TILEBLAS_API tileblas_status tileblas_set_backend(tileblas_handle handle, tileblas_backend backend);
 
+/* The back end that calls on this handle get, or TILEBLAS_BACKEND_DEFAULT while an environment variable has a
+ * bad value, which tileblas_last_error() then names. */
+TILEBLAS_API tileblas_backend tileblas_get_backend(tileblas_handle handle);
+
 /* TILEBLAS_PRECISION. */
 TILEBLAS_API tileblas_status tileblas_set_precision(tileblas_handle handle, tileblas_precision precision);
 
@@ -148,6 +152,14 @@ TILEBLAS_API tileblas_status tileblas_set_workspace_limit(tileblas_handle handle
 
 /* TILEBLAS_LOG: when nonzero, every product in the process writes one line to stderr. */
 TILEBLAS_API tileblas_status tileblas_set_log(int enabled);
+
+/* TILEBLAS_REPORT: the process totals its products by routine, shape and route, and keeps them in a JSON file
+ * of its own in `directory`, which is made if it is missing. Finishes any earlier report; NULL starts none.
+ */
+TILEBLAS_API tileblas_status tileblas_set_report(const char *directory);
+
+/* Brings the report up to date, as exit() does. Call it before _exit() or exec(). */
+TILEBLAS_API tileblas_status tileblas_write_report(void);
 
 /* ---- Options of one call ---- */
 
@@ -246,6 +258,22 @@ TILEBLAS_API tileblas_status tileblas_trmm(tileblas_handle handle, tileblas_side
                                            tileblas_diag diag, tileblas_scalar alpha, tileblas_matrix a,
                                            tileblas_matrix b, tileblas_matrix c,
                                            const tileblas_options *options);
+
+/* ---- For callers with a BLAS of their own ----
+ * A declined call is neither logged nor reported. These put a product that ran elsewhere in the log and the
+ * report, with the route "blas/library: reason". A NULL reason stands for that of this thread's last product.
+ * Of the views, only the types, sizes and strides are used. */
+
+/* Nonzero while the log or the report is on. */
+TILEBLAS_API int tileblas_is_recording(void);
+
+/* Counts as bmm unless c is one matrix. */
+TILEBLAS_API tileblas_status tileblas_record_gemm(tileblas_matrix a, tileblas_matrix b, tileblas_matrix c,
+                                                  const char *library, const char *reason, double seconds);
+
+TILEBLAS_API tileblas_status tileblas_record_trmm(tileblas_side side, tileblas_uplo uplo, tileblas_matrix a,
+                                                  tileblas_matrix b, const char *library, const char *reason,
+                                                  double seconds);
 
 #ifdef __cplusplus
 }

@@ -131,6 +131,11 @@ bool tb_log_is_enabled(void) {
     return value_of(LOG);
 }
 
+const char *tb_report_setting(void) {
+    const char *text = secure_getenv("TILEBLAS_REPORT");
+    return text && *text ? text : NULL;
+}
+
 tileblas_status tileblas_set_log(int enabled) {
     set(LOG, enabled != 0, true);
     return TILEBLAS_OK;

@@ -19,6 +19,9 @@ tileblas_status tb_resolve_settings(tb_settings *settings);
 
 bool tb_log_is_enabled(void);
 
+// TILEBLAS_REPORT, or NULL.
+const char *tb_report_setting(void);
+
 // ..._DEFAULT goes back to the environment's value.
 void tb_set_process_backend(tileblas_backend backend);
 void tb_set_process_precision(tileblas_precision precision);

@@ -39,6 +39,11 @@ tileblas_status tileblas_set_backend(tileblas_handle handle, tileblas_backend ba
     return TILEBLAS_OK;
 }
 
+tileblas_backend tileblas_get_backend(tileblas_handle handle) {
+    tb_settings settings = handle ? handle->settings : (tb_settings){0};
+    return tb_resolve_settings(&settings) == TILEBLAS_OK ? settings.backend : TILEBLAS_BACKEND_DEFAULT;
+}
+
 tileblas_status tileblas_set_precision(tileblas_handle handle, tileblas_precision precision) {
     TB_TRY(tb_check_precision("precision", precision));
     if (handle)

@@ -6,6 +6,9 @@ library_sources += files(
   'on_gpu.c',
   'place.c',
   'products.c',
+  'report.c',
+  'report_file.c',
+  'report_totals.c',
   'table.c',
   'trace.c',
 )

@@ -56,8 +56,9 @@ static tileblas_status run(tileblas_handle handle, tb_call *call, const tileblas
 
 static tileblas_status submit(tileblas_handle handle, tb_call *call, const tileblas_options *options) {
     tb_route route = {0};
+    int64_t start = tb_trace_start();
     tileblas_status status = run(handle, call, options, &route);
-    tb_trace(call, status, &route);
+    tb_trace(call, status, &route, start);
     return status;
 }
 
