@@ -1,0 +1,54 @@
+// A call under any of the standard names, in one form.
+#pragma once
+
+#include "provider.h"
+
+enum { TB_ROW_MAJOR = 101, TB_COL_MAJOR = 102, TB_NO_TRANS = 111, TB_TRANS = 112, TB_CONJ_TRANS = 113 };
+
+// Options have CBLAS's values, valid or not. For trmm, k is the order of the triangle and c is b.
+typedef struct tb_blas_call {
+    const tb_symbol *symbol;
+    const tb_provider *provider;
+    int layout, trans_a, trans_b, side, uplo, diag;
+    int64_t m, n, k, lda, ldb, ldc;
+    int64_t count, stride_a, stride_b, stride_c;
+    const void *alpha, *beta, *a, *b, *c;
+} tb_blas_call;
+
+// The same call for the native API.
+typedef struct tb_operands {
+    tileblas_matrix a, b, c;
+    tileblas_uplo uplo;
+} tb_operands;
+
+tb_operands tb_operands_of(const tb_blas_call *call);
+
+// NULL reads as zero.
+tileblas_scalar tb_scalar_at(const void *scalar, tileblas_dtype dtype);
+
+typedef enum tb_argument {
+    TB_ALL_VALID,
+    TB_BAD_LAYOUT,
+    TB_BAD_SIDE,
+    TB_BAD_UPLO,
+    TB_BAD_TRANS_A,
+    TB_BAD_TRANS_B,
+    TB_BAD_DIAG,
+    TB_BAD_M,
+    TB_BAD_N,
+    TB_BAD_K,
+    TB_BAD_LDA,
+    TB_BAD_LDB,
+    TB_BAD_LDC,
+    TB_BAD_STRIDE_A,
+    TB_BAD_STRIDE_B,
+    TB_BAD_STRIDE_C,
+    TB_BAD_COUNT,
+    TB_BAD_GROUP_COUNT
+} tb_argument;
+
+// The one that the reference BLAS would find first.
+tb_argument tb_bad_argument(const tb_blas_call *call);
+
+// Calls the program's xerbla_ or cblas_xerbla. Without one, prints and exits like the reference BLAS.
+void tb_reject(const tb_blas_call *call, tb_argument argument);

@@ -1,0 +1,143 @@
+// The bodies of the exported functions. Each puts its arguments in one form, and passes on the originals if
+// the call is not taken.
+#pragma once
+
+#include "batch.h"
+#include "route.h"
+
+// Only the first letter of a Fortran option counts, in either case. Returns CBLAS's value, or 0.
+static inline int tb_option(const char *text, const char *letters, int first_value) {
+    for (int i = 0; letters[i]; i++)
+        if ((*text & ~0x20) == letters[i])
+            return first_value + i;
+    return 0;
+}
+
+static inline tb_blas_call tb_gemm_call(const tb_symbol *symbol, const tb_provider *provider, int layout,
+                                        int trans_a, int trans_b, int64_t m, int64_t n, int64_t k,
+                                        const void *alpha, const void *a, int64_t lda, const void *b,
+                                        int64_t ldb, const void *beta, const void *c, int64_t ldc) {
+    return (tb_blas_call){.symbol = symbol,
+                          .provider = provider,
+                          .layout = layout,
+                          .trans_a = trans_a,
+                          .trans_b = trans_b,
+                          .m = tb_integer(provider, m),
+                          .n = tb_integer(provider, n),
+                          .k = tb_integer(provider, k),
+                          .lda = tb_integer(provider, lda),
+                          .ldb = tb_integer(provider, ldb),
+                          .ldc = tb_integer(provider, ldc),
+                          .count = 1,
+                          .alpha = alpha,
+                          .beta = beta,
+                          .a = a,
+                          .b = b,
+                          .c = c};
+}
+
+static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provider *provider, int layout,
+                                        int side, int uplo, int trans, int diag, int64_t m, int64_t n,
+                                        const void *alpha, const void *a, int64_t lda, const void *b,
+                                        int64_t ldb) {
+    tb_blas_call call = tb_gemm_call(symbol, provider, layout, trans, TB_NO_TRANS, m, n,
+                                     side == TILEBLAS_LEFT ? m : n, alpha, a, lda, b, ldb, NULL, b, ldb);
+    call.side = side;
+    call.uplo = uplo;
+    call.diag = diag;
+    return call;
+}
+
+#define TB_READ(integer) tb_integer_at(provider, integer, 0)
+#define TB_TRANS_OPTION(text) tb_option(text, "NTC", TB_NO_TRANS)
+
+// CBLAS passes real scalars by value, and complex ones by address.
+#define TB_ADDRESS_OF(scalar) _Generic(scalar, const void *: (scalar), default: &(scalar))
+
+#define TB_FIND_PROVIDER(name, routine, dtype, integers, is_fortran)                                         \
+    static tb_symbol symbol = {#name, routine, dtype, integers, is_fortran, NULL};                           \
+    const tb_provider *provider = tb_provider_for(&symbol, __builtin_return_address(0))
+
+#define TB_TAKE_OR_FORWARD(type, call, ...)                                                                  \
+    tb_forwarding forwarding = {0};                                                                          \
+    if (tb_take(&(call), &forwarding))                                                                       \
+        return;                                                                                              \
+    ((__typeof__(type) *)provider->function)(__VA_ARGS__);                                                   \
+    tb_end_forwarding(&(call), &forwarding)
+
+// The lengths of Fortran's strings are never read, as C callers leave them out. They are always passed on.
+#define TB_FORTRAN_GEMM(name, dtype, integers)                                                               \
+    TILEBLAS_API void name(const char *trans_a, const char *trans_b, const void *m, const void *n,           \
+                           const void *k, const void *alpha, const void *a, const void *lda, const void *b,  \
+                           const void *ldb, const void *beta, void *c, const void *ldc) {                    \
+        typedef void with_lengths(const char *, const char *, const void *, const void *, const void *,      \
+                                  const void *, const void *, const void *, const void *, const void *,      \
+                                  const void *, void *, const void *, size_t, size_t);                       \
+        TB_FIND_PROVIDER(name, TB_BLAS_GEMM, dtype, integers, true);                                         \
+        tb_blas_call call = tb_gemm_call(&symbol, provider, TB_COL_MAJOR, TB_TRANS_OPTION(trans_a),          \
+                                         TB_TRANS_OPTION(trans_b), TB_READ(m), TB_READ(n), TB_READ(k),       \
+                                         alpha, a, TB_READ(lda), b, TB_READ(ldb), beta, c, TB_READ(ldc));    \
+        TB_TAKE_OR_FORWARD(with_lengths, call, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c,    \
+                           ldc, 1, 1);                                                                       \
+    }
+
+#define TB_FORTRAN_TRMM(name, dtype, integers)                                                               \
+    TILEBLAS_API void name(const char *side, const char *uplo, const char *trans, const char *diag,          \
+                           const void *m, const void *n, const void *alpha, const void *a, const void *lda,  \
+                           void *b, const void *ldb) {                                                       \
+        typedef void with_lengths(const char *, const char *, const char *, const char *, const void *,      \
+                                  const void *, const void *, const void *, const void *, void *,            \
+                                  const void *, size_t, size_t, size_t, size_t);                             \
+        TB_FIND_PROVIDER(name, TB_BLAS_TRMM, dtype, integers, true);                                         \
+        tb_blas_call call =                                                                                  \
+            tb_trmm_call(&symbol, provider, TB_COL_MAJOR, tb_option(side, "LR", TILEBLAS_LEFT),              \
+                         tb_option(uplo, "UL", TILEBLAS_UPPER), TB_TRANS_OPTION(trans),                      \
+                         tb_option(diag, "NU", TILEBLAS_NON_UNIT), TB_READ(m), TB_READ(n), alpha, a,         \
+                         TB_READ(lda), b, TB_READ(ldb));                                                     \
+        TB_TAKE_OR_FORWARD(with_lengths, call, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, 1, 1,   \
+                           1, 1);                                                                            \
+    }
+
+#define TB_CBLAS_GEMM(name, dtype, scalar, integers)                                                         \
+    TILEBLAS_API void name(int layout, int trans_a, int trans_b, int64_t m, int64_t n, int64_t k,            \
+                           scalar alpha, const void *a, int64_t lda, const void *b, int64_t ldb,             \
+                           scalar beta, void *c, int64_t ldc) {                                              \
+        TB_FIND_PROVIDER(name, TB_BLAS_GEMM, dtype, integers, false);                                        \
+        tb_blas_call call = tb_gemm_call(&symbol, provider, layout, trans_a, trans_b, m, n, k,               \
+                                         TB_ADDRESS_OF(alpha), a, lda, b, ldb, TB_ADDRESS_OF(beta), c, ldc); \
+        TB_TAKE_OR_FORWARD(name, call, layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c,    \
+                           ldc);                                                                             \
+    }
+
+#define TB_CBLAS_GEMM_BATCH_STRIDED(name, dtype, scalar)                                                     \
+    TILEBLAS_API void name(int layout, int trans_a, int trans_b, int64_t m, int64_t n, int64_t k,            \
+                           scalar alpha, const void *a, int64_t lda, int64_t stride_a, const void *b,        \
+                           int64_t ldb, int64_t stride_b, scalar beta, void *c, int64_t ldc,                 \
+                           int64_t stride_c, int64_t count) {                                                \
+        TB_FIND_PROVIDER(name, TB_BLAS_BATCH_STRIDED, dtype, TB_AS_PROVIDER, false);                         \
+        tb_blas_call call = tb_gemm_call(&symbol, provider, layout, trans_a, trans_b, m, n, k,               \
+                                         TB_ADDRESS_OF(alpha), a, lda, b, ldb, TB_ADDRESS_OF(beta), c, ldc); \
+        call.count = tb_integer(provider, count);                                                            \
+        call.stride_a = tb_integer(provider, stride_a);                                                      \
+        call.stride_b = tb_integer(provider, stride_b);                                                      \
+        call.stride_c = tb_integer(provider, stride_c);                                                      \
+        TB_TAKE_OR_FORWARD(name, call, layout, trans_a, trans_b, m, n, k, alpha, a, lda, stride_a, b, ldb,   \
+                           stride_b, beta, c, ldc, stride_c, count);                                         \
+    }
+
+#define TB_CBLAS_TRMM(name, dtype, scalar, integers)                                                         \
+    TILEBLAS_API void name(int layout, int side, int uplo, int trans, int diag, int64_t m, int64_t n,        \
+                           scalar alpha, const void *a, int64_t lda, void *b, int64_t ldb) {                 \
+        TB_FIND_PROVIDER(name, TB_BLAS_TRMM, dtype, integers, false);                                        \
+        tb_blas_call call = tb_trmm_call(&symbol, provider, layout, side, uplo, trans, diag, m, n,           \
+                                         TB_ADDRESS_OF(alpha), a, lda, b, ldb);                              \
+        TB_TAKE_OR_FORWARD(name, call, layout, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb);        \
+    }
+
+#define TB_CBLAS_GEMM_BATCH(name, dtype)                                                                     \
+    TILEBLAS_API void name(TB_BATCH_PARAMETERS) {                                                            \
+        static tb_symbol symbol = {#name, TB_BLAS_BATCH, dtype, TB_AS_PROVIDER, false, NULL};                \
+        tb_gemm_batch(&symbol, __builtin_return_address(0),                                                  \
+                      (tb_batch){layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc,     \
+                                 group_count, group_size});                                                  \
+    }

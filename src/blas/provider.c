@@ -1,0 +1,144 @@
+#include "provider.h"
+
+#include "objects.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int startup_objects;
+static _Atomic uint64_t unloads;
+
+__attribute__((constructor)) static void count_startup_objects(void) {
+    startup_objects = tb_object_count();
+}
+
+// A plug-in with another BLAS may be loaded where an unloaded one was. Asking the loader on every call would
+// take a lock that all threads share, so this is the one name besides BLAS's that is intercepted.
+TILEBLAS_API int dlclose(void *handle) {
+    int result = (__extension__(int (*)(void *)) dlsym(RTLD_NEXT, "dlclose"))(handle);
+    unloads = tb_count_loads().unloads;
+    return result;
+}
+
+// Looks in a library and in what it depends on.
+static void *look_in(const tb_object *library, const char *name) {
+    void *handle = dlopen(library->path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!handle) {
+        dlerror();
+        return NULL;
+    }
+    void *address = tb_look_up(handle, name);
+    dlclose(handle);
+    return address;
+}
+
+// The index of the object at `address`, or -1.
+static int index_of(const void *address) {
+    tb_object object;
+    return tb_object_holding((uintptr_t)address, &object) ? object.index : -1;
+}
+
+// A definition that was loaded no later than ours would only call us again.
+static void *definition_in(const tb_object *library, const char *name) {
+    void *function = library->index ? look_in(library, name) : NULL;
+    return index_of(function) > index_of(&startup_objects) ? function : NULL;
+}
+
+// Asks for the largest of `length` numbers. The length is 3 in 32 bits, and negative in 64, which yields 0.
+static bool has_wide_integers(const void *function) {
+    static const float numbers[] = {1, 2, 1};
+    static const int64_t length = 3 - (INT64_C(1) << 32), stride = 1;
+    tb_object library;
+    if (!tb_object_holding((uintptr_t)function, &library))
+        return false;
+    void *fortran = look_in(&library, "isamax_"), *cblas = look_in(&library, "cblas_isamax");
+    if (fortran)
+        return (__extension__(int (*)(const void *, const float *, const void *)) fortran)(&length, numbers,
+                                                                                           &stride) == 0;
+    return cblas &&
+           (__extension__(int (*)(int64_t, const float *, int64_t)) cblas)(length, numbers, stride) == 0;
+}
+
+// For a caller that does not name its BLAS: generated code, or the caller of a function that jumped to us.
+// A narrow BLAS is preferred because it also reads the integers of a wide caller, up to 2^31.
+static void *definition_anywhere(const tb_symbol *symbol) {
+    void *wide = NULL;
+    tb_object library;
+    for (int index = 1; tb_object_at(index, &library); index++) {
+        void *function = definition_in(&library, symbol->name);
+        if (function && (symbol->integers != TB_AS_PROVIDER || !has_wide_integers(function)))
+            return function;
+        wide = wide ? wide : function;
+    }
+    return wide;
+}
+
+// Follows the dynamic linker: the global definition if it was there when the caller was loaded, else the
+// caller's own, which is the only kind that Python's extensions have. Widens `caller` to all that get the
+// same.
+static void *definition_for(const tb_symbol *symbol, tb_object *caller) {
+    void *global = tb_look_up(RTLD_NEXT, symbol->name);
+    int global_index = index_of(global);
+    if (global && global_index < startup_objects) {
+        caller->begin = 0;
+        caller->end = UINTPTR_MAX;
+        return global;
+    }
+    void *own = global && global_index < caller->index ? global : definition_in(caller, symbol->name);
+    if (own)
+        return own;
+    return global ? global : definition_anywhere(symbol);
+}
+
+static tb_provider *find_provider(const tb_symbol *symbol, uintptr_t address) {
+    uint64_t unloads_before = unloads;
+    tb_object caller, library;
+    if (!tb_object_holding(address, &caller))
+        caller = (tb_object){.begin = address & ~(uintptr_t)4095, .end = (address | 4095) + 1};
+    void *function = definition_for(symbol, &caller);
+    const char *name = "";
+    if (tb_object_holding((uintptr_t)function, &library)) {
+        dlopen(library.path, RTLD_LAZY | RTLD_NOLOAD); // the loader cannot know that we depend on it
+        name = basename(library.path);
+    }
+    tb_provider *provider = malloc(sizeof *provider + strlen(name) + 1);
+    if (!provider) {
+        (void)fprintf(stderr, "tileblas: there is no memory to pass on a call of %s\n", symbol->name);
+        exit(TB_STOP_STATUS);
+    }
+    *provider = (tb_provider){
+        .function = __extension__(tb_function) function,
+        .is_wide =
+            symbol->integers == TB_AS_PROVIDER ? has_wide_integers(function) : symbol->integers == TB_INT64,
+        .begin = caller.begin,
+        .end = caller.end,
+        .unloads = unloads_before,
+    };
+    memcpy(provider->name, name, strlen(name) + 1);
+    return provider;
+}
+
+// Takes no lock, so neither a fork nor a call from a library's constructor can deadlock.
+__attribute__((noinline)) static const tb_provider *add_provider(tb_symbol *symbol, uintptr_t address) {
+    int caller_errno = errno;
+    tb_provider *provider = find_provider(symbol, address);
+    const tb_provider *first = symbol->providers;
+    do
+        provider->next = first && first->unloads == provider->unloads ? first : NULL;
+    while (!atomic_compare_exchange_weak(&symbol->providers, &first, provider));
+    errno = caller_errno;
+    return provider;
+}
+
+const tb_provider *tb_provider_for(tb_symbol *symbol, const void *caller) {
+    uintptr_t address = (uintptr_t)caller;
+    for (const tb_provider *known = symbol->providers; known && known->unloads == unloads;
+         known = known->next)
+        if (address >= known->begin && address < known->end)
+            return known;
+    return add_provider(symbol, address);
+}

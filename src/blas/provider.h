@@ -1,0 +1,28 @@
+// The BLAS that a caller would have reached without this library.
+#pragma once
+
+#include "symbol.h"
+
+typedef void (*tb_function)(void);
+
+// Never changes, and is never freed.
+typedef struct tb_provider {
+    tb_function function; // NULL if the process has no other BLAS
+    bool is_wide;         // integers have 64 bits
+    uintptr_t begin, end; // the callers that it serves
+    uint64_t unloads;     // it is out of date once the process has unloaded more libraries than this
+    const struct tb_provider *next;
+    char name[];
+} tb_provider;
+
+// `caller` is a return address.
+const tb_provider *tb_provider_for(tb_symbol *symbol, const void *caller);
+
+// An integer that was passed by value. The upper half of a narrow one is undefined.
+static inline int64_t tb_integer(const tb_provider *provider, int64_t bits) {
+    return provider->is_wide ? bits : (int32_t)bits;
+}
+
+static inline int64_t tb_integer_at(const tb_provider *provider, const void *array, int64_t index) {
+    return provider->is_wide ? ((const int64_t *)array)[index] : ((const int32_t *)array)[index];
+}
