@@ -6,3 +6,4 @@ enum { TB_EXIT_USAGE = 2 }; // beside EXIT_SUCCESS and EXIT_FAILURE
 int tb_bench_command(int argc, char **argv);
 int tb_info_command(int argc, char **argv);
 int tb_selftest_command(int argc, char **argv);
+int tb_run_command(int argc, char **argv);

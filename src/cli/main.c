@@ -15,6 +15,7 @@ static const struct {
     {"info", tb_info_command, "show the devices, back ends and settings"},
     {"bench", tb_bench_command, "time products beside cuBLAS or any BLAS, and check them"},
     {"selftest", tb_selftest_command, "check every kernel that this machine can run"},
+    {"run", tb_run_command, "run a program with its BLAS products on tileblas, and say what happened"},
 };
 
 static void print_usage(FILE *stream) {

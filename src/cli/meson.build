@@ -14,8 +14,11 @@ cli_sources = files(
   'peer.c',
   'peer_blas.c',
   'race.c',
+  'reports.c',
   'results.c',
   'rig_host.c',
+  'run.c',
+  'run_summary.c',
   'selftest.c',
   'spot_check.c',
   'suite.c',
@@ -26,4 +29,10 @@ if have_cuda
 endif
 cli_dependencies = [verify_dep, jansson]
 
-tileblas_command = executable('tileblas', cli_sources, dependencies: cli_dependencies, install: true)
+tileblas_command = executable(
+  'tileblas',
+  cli_sources,
+  c_args: preload_location,
+  dependencies: cli_dependencies,
+  install: true,
+)

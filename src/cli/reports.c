@@ -1,0 +1,226 @@
+#include "cli/reports.h"
+
+#include "core/error.h"
+#include "dispatch/report_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define BAD(...) tb_fail(TILEBLAS_INVALID_ARGUMENT, __VA_ARGS__)
+
+static const char *routine_name(int routine) {
+    return tb_routine_name(routine);
+}
+
+static const char *dtype_name(int dtype) {
+    return tb_dtype_name(dtype);
+}
+
+static const char *layout_name(int layout) {
+    return tb_report_layout_name(layout);
+}
+
+static const char *side_name(int side) {
+    return side == TILEBLAS_LEFT ? "left" : "right";
+}
+
+static const char *uplo_name(int uplo) {
+    return uplo == TILEBLAS_UPPER ? "upper" : "lower";
+}
+
+static tileblas_status read_word(const json_t *row, const char *key, const char *(*name)(int), int first,
+                                 int last, int *value) {
+    const char *text = json_string_value(json_object_get(row, key));
+    for (*value = first; text && *value <= last; ++*value)
+        if (strcmp(text, name(*value)) == 0)
+            return TILEBLAS_OK;
+    return BAD("\"%s\" is missing or has an unknown value", key);
+}
+
+static tileblas_status read_count(const json_t *row, const char *key, int64_t *value) {
+    const json_t *number = json_object_get(row, key);
+    *value = json_integer_value(number);
+    return json_is_integer(number) && *value >= 0 ? TILEBLAS_OK : BAD("\"%s\" is not a count", key);
+}
+
+static tileblas_status read_view(const json_t *row, char operand, int64_t rows, int64_t cols, int64_t count,
+                                 tileblas_matrix *view) {
+    static max_align_t somewhere[3];
+    char type_key[] = "?_type", layout_key[] = "?_layout";
+    int dtype, layout;
+    int64_t size;
+    *type_key = *layout_key = operand;
+    TB_TRY(read_word(row, type_key, dtype_name, TILEBLAS_F64, TILEBLAS_I32, &dtype));
+    TB_TRY(read_word(row, layout_key, layout_name, TB_ROW_LAYOUT, TB_STRIDED_LAYOUT, &layout));
+    int64_t step = layout == TB_STRIDED_LAYOUT ? 2 : 1, ld;
+    if (__builtin_mul_overflow(layout == TB_COL_LAYOUT ? rows : cols, step, &ld) ||
+        __builtin_mul_overflow(layout == TB_COL_LAYOUT ? cols : rows, ld, &size))
+        return BAD("%c is too large for 64-bit offsets", operand);
+    const void *data = &somewhere[operand - 'a'];
+    *view = layout == TB_COL_LAYOUT ? tileblas_col_major(data, dtype, rows, cols, ld)
+                                    : tileblas_strided(data, dtype, rows, cols, ld, step);
+    *view = tileblas_batched(*view, count, size);
+    return TILEBLAS_OK;
+}
+
+static tileblas_status read_triangle(const json_t *row, int64_t m, int64_t n, tb_call *call) {
+    int side, uplo;
+    TB_TRY(read_word(row, "side", side_name, TILEBLAS_LEFT, TILEBLAS_RIGHT, &side));
+    TB_TRY(read_word(row, "uplo", uplo_name, TILEBLAS_UPPER, TILEBLAS_LOWER, &uplo));
+    call->side = side;
+    call->uplo = uplo;
+    call->diag = TILEBLAS_NON_UNIT;
+    int64_t order = side == TILEBLAS_LEFT ? m : n;
+    TB_TRY(read_view(row, 'a', order, order, 1, &call->a));
+    return read_view(row, 'b', m, n, 1, &call->b);
+}
+
+static tileblas_status read_shape(const json_t *row, tb_call *call) {
+    int64_t m, n, k, count;
+    TB_TRY(read_count(row, "m", &m));
+    TB_TRY(read_count(row, "n", &n));
+    TB_TRY(read_count(row, "k", &k));
+    TB_TRY(read_count(row, "count", &count));
+    tb_routine routine = call->routine;
+    bool is_transposed = routine == TB_RAGGED_DOT_TRANSPOSED;
+    TB_TRY(read_view(row, 'c', m, n, routine == TB_BMM || is_transposed ? count : 1, &call->c));
+    if (routine == TB_TRMM)
+        return read_triangle(row, m, n, call);
+    TB_TRY(read_view(row, 'a', is_transposed ? k : m, is_transposed ? m : k, routine == TB_BMM ? count : 1,
+                     &call->a));
+    return read_view(row, 'b', k, n, routine == TB_BMM || routine == TB_RAGGED_DOT ? count : 1, &call->b);
+}
+
+static tileblas_status read_row(json_t *json, tb_report_row *row) {
+    json_error_t error;
+    int routine;
+    *row = (tb_report_row){.has_shape = json_object_get(json, "m"),
+                           .call = {.alpha = {1, 0}, .options = tileblas_default_options()}};
+    if (json_unpack_ex(json, &error, 0, "{s:s, s:s, s:s, s:F, s:F}", "backend", &row->backend, "kernel",
+                       &row->kernel, "reason", &row->reason, "seconds", &row->seconds, "flops", &row->flops))
+        return BAD("%s", error.text);
+    if (row->seconds < 0 || row->flops < 0)
+        return BAD("\"seconds\" or \"flops\" is negative");
+    TB_TRY(read_count(json, "calls", &row->calls));
+    TB_TRY(read_word(json, "routine", routine_name, TB_GEMM, TB_TRMM, &routine));
+    row->call.routine = routine;
+    return row->has_shape ? read_shape(json, &row->call) : TILEBLAS_OK;
+}
+
+// `sums` maps a row without its totals, as text, to that row with the totals of all processes.
+static tileblas_status add_row(json_t *sums, json_t *json) {
+    tb_report_row row, sum = {0};
+    TB_TRY(read_row(json, &row));
+    json_object_del(json, "calls");
+    json_object_del(json, "seconds");
+    json_object_del(json, "flops");
+    char *key = json_dumps(json, JSON_SORT_KEYS | JSON_COMPACT);
+    if (key && json_object_get(sums, key))
+        (void)read_row(json_object_get(sums, key), &sum);
+    bool failed =
+        !key || __builtin_add_overflow(sum.calls, row.calls, &sum.calls) ||
+        json_object_update_new(json, json_pack("{s:I, s:f, s:f}", "calls", (json_int_t)sum.calls, "seconds",
+                                               sum.seconds + row.seconds, "flops", sum.flops + row.flops)) ||
+        json_object_set(sums, key, json);
+    free(key);
+    return failed ? BAD("its totals cannot be summed") : TILEBLAS_OK;
+}
+
+static tileblas_status add_report(json_t *report, tb_reports *reports) {
+    const char *format = "";
+    int version = 0, complete = 0;
+    if (json_unpack(report, "{s:s, s:i}", "format", &format, "version", &version) ||
+        strcmp(format, TB_REPORT_FORMAT) != 0)
+        return BAD("it is not a tileblas report");
+    if (version != TB_REPORT_VERSION)
+        return BAD("it has version %d, and tileblas %s reads version %d", version, TB_VERSION,
+                   TB_REPORT_VERSION);
+    json_t *rows = json_object_get(report, "rows");
+    if (!json_is_array(rows) || json_unpack(report, "{s:b}", "complete", &complete))
+        return BAD("it lacks \"rows\" or \"complete\"");
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (add_row(reports->sums, json_array_get(rows, i)) != TILEBLAS_OK)
+            return BAD("in row %zu, %s", i + 1, tileblas_last_error());
+    reports->processes++;
+    reports->unfinished += !complete;
+    return TILEBLAS_OK;
+}
+
+static tileblas_status add_file(const char *path, tb_reports *reports) {
+    json_error_t error;
+    json_t *report = json_load_file(path, JSON_REJECT_DUPLICATES, &error);
+    if (!report)
+        return BAD("cannot read the report %s: line %d: %s", path, error.line, error.text);
+    tileblas_status status = add_report(report, reports);
+    json_decref(report);
+    return status == TILEBLAS_OK ? status : BAD("cannot read the report %s: %s", path, tileblas_last_error());
+}
+
+static int most_time_first(const void *left, const void *right) {
+    double x = ((const tb_report_row *)left)->seconds, y = ((const tb_report_row *)right)->seconds;
+    return (x < y) - (x > y);
+}
+
+static tileblas_status make_rows(tb_reports *reports) {
+    reports->rows = calloc(json_object_size(reports->sums) + 1, sizeof *reports->rows);
+    if (!reports->rows)
+        return tb_fail(TILEBLAS_OUT_OF_MEMORY, "there is no memory for the reports");
+    const char *key;
+    json_t *sum;
+    json_object_foreach(reports->sums, key, sum) {
+        TB_TRY(read_row(sum, &reports->rows[reports->count++]));
+    }
+    qsort(reports->rows, reports->count, sizeof *reports->rows, most_time_first);
+    return TILEBLAS_OK;
+}
+
+tileblas_status tb_list_reports(const char *directory, json_t **names) {
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return BAD("cannot list the reports in %s: %s", directory, strerror(errno));
+    *names = json_object();
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const char *suffix = strrchr(entry->d_name, '.');
+        if (suffix && strcmp(suffix, ".json") == 0)
+            json_object_set_new_nocheck(*names, entry->d_name, json_null());
+    }
+    closedir(listing);
+    return TILEBLAS_OK;
+}
+
+tileblas_status tb_read_new_reports(const char *directory, const json_t *earlier, tb_reports *reports) {
+    json_t *names, *unused;
+    const char *name;
+    TB_TRY(tb_list_reports(directory, &names));
+    reports->sums = json_object();
+    tileblas_status status = TILEBLAS_OK;
+    json_object_foreach(names, name, unused) {
+        char path[PATH_MAX + NAME_MAX];
+        (void)snprintf(path, sizeof path, "%s/%s", directory, name);
+        if (status == TILEBLAS_OK && !json_object_get(earlier, name))
+            status = add_file(path, reports);
+    }
+    json_decref(names);
+    return status == TILEBLAS_OK ? make_rows(reports) : status;
+}
+
+tileblas_status tb_read_reports(const char *path, tb_reports *reports) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return BAD("cannot read the report %s: %s", path, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return tb_read_new_reports(path, NULL, reports);
+    reports->sums = json_object();
+    TB_TRY(add_file(path, reports));
+    return make_rows(reports);
+}
+
+void tb_free_reports(tb_reports *reports) {
+    free(reports->rows);
+    json_decref(reports->sums);
+    *reports = (tb_reports){0};
+}

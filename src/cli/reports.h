@@ -1,0 +1,33 @@
+// Reading the files that TILEBLAS_REPORT leaves.
+#pragma once
+
+#include "core/call.h"
+
+#include <jansson.h>
+
+typedef struct tb_report_row {
+    bool has_shape; // if not, the row totals up rare shapes, and `call` has only its routine
+    tb_call call;   // tight views that are not to be read, alpha = 1, beta = 0 and no group sizes
+    const char *backend, *kernel, *reason;
+    int64_t calls;
+    double seconds, flops;
+} tb_report_row;
+
+// Starts as zeros.
+typedef struct tb_reports {
+    tb_report_row *rows; // equal rows of all processes are summed; the most time comes first
+    size_t count;
+    int64_t processes, unfinished; // the latter may lack their last calls
+    json_t *sums;                  // holds the rows' texts
+} tb_reports;
+
+// Reads one report, or all in a directory.
+tileblas_status tb_read_reports(const char *path, tb_reports *reports);
+
+// The names of a directory's reports, as the keys of a new object.
+tileblas_status tb_list_reports(const char *directory, json_t **names);
+
+// Reads those that tb_list_reports() did not find earlier.
+tileblas_status tb_read_new_reports(const char *directory, const json_t *earlier, tb_reports *reports);
+
+void tb_free_reports(tb_reports *reports);

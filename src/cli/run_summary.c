@@ -1,0 +1,179 @@
+#include "cli/run_summary.h"
+
+#include "core/error.h"
+#include "dispatch/offload.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SAY(...) (void)fprintf(stderr, __VA_ARGS__)
+
+enum { MOST_LINES = 12 };
+
+// The rows with one routine, type and route.
+typedef struct line {
+    const tb_report_row *top; // the shape with the most time
+    int64_t shapes;
+    bool has_more_shapes;
+    double calls, seconds, flops;
+} line;
+
+static const char no_calls[] =
+    "tileblas: no call of gemm or trmm was seen. The likely causes, and what to do:\n"
+    "  - The program's BLAS is linked statically, and `ldd PROGRAM` lists none. Relink it with a shared "
+    "BLAS, or\n"
+    "    with `pkg-config --libs tileblas-blas`.\n"
+    "  - It spends its time in LU or Cholesky, which OpenBLAS does without calling BLAS. Put the reference "
+    "LAPACK\n"
+    "    ahead of OpenBLAS in LD_LIBRARY_PATH.\n"
+    "  - It uses other routines: numpy's A @ A.T is syrk, and gfortran's matmul needs -fexternal-blas.\n"
+    "  - It ran on other machines. Give --report a shared directory, and have the launcher pass on "
+    "LD_PRELOAD and\n"
+    "    TILEBLAS_REPORT.\n";
+
+static bool belongs(const tb_report_row *row, const tb_report_row *top) {
+    return row->call.routine == top->call.routine &&
+           (!row->has_shape || row->call.a.dtype == top->call.a.dtype) &&
+           strcmp(row->backend, top->backend) == 0 && strcmp(row->kernel, top->kernel) == 0 &&
+           strcmp(row->reason, top->reason) == 0;
+}
+
+static void add(line *sum, const tb_report_row *row) {
+    sum->top = sum->top ? sum->top : row;
+    sum->shapes += row->has_shape;
+    sum->has_more_shapes |= !row->has_shape;
+    sum->calls += (double)row->calls;
+    sum->seconds += row->seconds;
+    sum->flops += row->flops;
+}
+
+// Rare shapes have lost their type, so they get a line of their own unless only one could be theirs.
+static line *line_for(const tb_report_row *row, line *lines, size_t *count) {
+    line *found = NULL;
+    int matches = 0;
+    for (size_t i = 0; i < *count; i++)
+        if (belongs(row, lines[i].top)) {
+            found = &lines[i];
+            matches++;
+        }
+    return matches == 1 ? found : &lines[(*count)++];
+}
+
+static int most_time_first(const void *left, const void *right) {
+    double x = ((const line *)left)->seconds, y = ((const line *)right)->seconds;
+    return (x < y) - (x > y);
+}
+
+// `lines` has room for one per row.
+static size_t make_lines(const tb_reports *reports, line *lines) {
+    size_t count = 0;
+    for (int with_shape = 1; with_shape >= 0; with_shape--)
+        for (size_t i = 0; i < reports->count; i++)
+            if (reports->rows[i].has_shape == with_shape)
+                add(line_for(&reports->rows[i], lines, &count), &reports->rows[i]);
+    qsort(lines, count, sizeof *lines, most_time_first);
+    return count;
+}
+
+static void describe_shapes(const line *sum, char *text, size_t size) {
+    const tb_call *call = &sum->top->call;
+    tb_factors factors = tb_call_factors(call);
+    char count[32] = "", others[32] = "";
+    if (factors.count != 1)
+        (void)snprintf(count, sizeof count, "%" PRId64 " of ", factors.count);
+    if (sum->has_more_shapes)
+        (void)snprintf(others, sizeof others, " and many more");
+    else if (sum->shapes > 1)
+        (void)snprintf(others, sizeof others, " and %" PRId64 " more", sum->shapes - 1);
+    if (sum->top->has_shape)
+        (void)snprintf(text, size, "%s%" PRId64 "x%" PRId64 "x%" PRId64 "%s", count, call->c.rows,
+                       call->c.cols, factors.left.cols, others);
+    else
+        (void)snprintf(text, size, "many rare ones");
+}
+
+static void print_line(const line *sum) {
+    const tb_report_row *top = sum->top;
+    char routine[32], shapes[160], route[TB_MESSAGE_SIZE];
+    (void)snprintf(routine, sizeof routine, "%s %s", tb_routine_name(top->call.routine),
+                   top->has_shape ? tb_dtype_name(top->call.a.dtype) : "");
+    describe_shapes(sum, shapes, sizeof shapes);
+    (void)snprintf(route, sizeof route, "%s/%s: %s", top->backend, top->kernel, top->reason);
+    for (char *letter = route; *letter; letter++)
+        if (iscntrl((unsigned char)*letter))
+            *letter = '?';
+    SAY("  %-10s %-30s %9.0f %9.3f %9.1f  %s\n", routine, shapes, sum->calls, sum->seconds,
+        sum->seconds > 0 ? sum->flops / sum->seconds / 1e9 : 0, route);
+}
+
+static void print_table(const tb_reports *reports) {
+    line *lines = calloc(reports->count, sizeof *lines);
+    if (!lines)
+        return;
+    size_t count = make_lines(reports, lines);
+    SAY("  %-10s %-30s %9s %9s %9s  %s\n", "routine", "shapes (m x n x k)", "calls", "seconds", "GFLOP/s",
+        "route: reason");
+    for (const line *next = lines; next < lines + tb_min((int64_t)count, MOST_LINES); next++)
+        print_line(next);
+    if (count > MOST_LINES)
+        SAY("  and %zu shorter lines, which --report would keep\n", count - MOST_LINES);
+    free(lines);
+}
+
+static bool ran_on_gpu(const tb_report_row *row) {
+    return strcmp(row->backend, "blas") != 0 && strcmp(row->backend, "cpu") != 0 &&
+           strcmp(row->backend, "none") != 0 && strcmp(row->backend, "other") != 0;
+}
+
+// Reports have no group sizes, so a ragged product is judged as a dense one.
+static bool gpu_would_take(const tb_report_row *row, tb_host host) {
+    tb_problem problem;
+    if (!row->has_shape || !tb_lower(&row->call, &problem))
+        return false;
+    if (tb_is_ragged(&problem)) {
+        problem.form = TB_DENSE;
+        problem.count = 1;
+    }
+    return tb_offload_rule(&problem, &tb_reference_gpu, host).gains;
+}
+
+static void print_gpu_share(const tb_reports *reports, double flops) {
+    tb_host host = {.cores = omp_get_max_threads()};
+    line taken = {0}, wanted = {0};
+    for (const tb_report_row *row = reports->rows; row < reports->rows + reports->count; row++) {
+        if (ran_on_gpu(row))
+            add(&taken, row);
+        if (gpu_would_take(row, host))
+            add(&wanted, row);
+    }
+    if (taken.top)
+        SAY("tileblas: the GPU took %.0f%% of the flops.\n", 100 * taken.flops / flops);
+    else
+        SAY("tileblas: nothing ran on a GPU. Beside %d core%s, an %s would take %.0f%% of the flops, which "
+            "took "
+            "%.3f s here.\n",
+            host.cores, host.cores == 1 ? "" : "s", tb_reference_gpu.name, 100 * wanted.flops / flops,
+            wanted.seconds);
+}
+
+void tb_print_run_summary(const tb_reports *reports) {
+    if (!reports->count) {
+        SAY("%s", no_calls);
+        return;
+    }
+    line all = {0};
+    for (size_t i = 0; i < reports->count; i++)
+        add(&all, &reports->rows[i]);
+    SAY("tileblas: %.0f call%s in %" PRId64 " process%s, %.3f s in all\n", all.calls,
+        all.calls == 1 ? "" : "s", reports->processes, reports->processes == 1 ? "" : "es", all.seconds);
+    print_table(reports);
+    if (all.flops > 0)
+        print_gpu_share(reports, all.flops);
+    if (reports->unfinished)
+        SAY("tileblas: %" PRId64
+            " of the processes did not end by exit(), so their last calls may be missing.\n",
+            reports->unfinished);
+}
