@@ -1,3 +1,5 @@
+subdir('cross')
+
 check = dependency('check', static: true, required: get_option('tests'))
 if not check.found()
   subdir_done()
