@@ -10,7 +10,7 @@
 static void expect_right(int row, tb_case c) {
     c.period = 13;
     c.fenced = true;
-    c.alpha.re = c.alpha.re ? c.alpha.re : 1;
+    c.alpha.re = 3;
     tb_finding finding;
     ck_assert_msg(tb_run_case(&c, &tb_cpu_kernels.rows[row], &finding) == TB_PASSED, "%s: %s",
                   tb_cpu_kernels.rows[row].name, finding.text);
@@ -19,17 +19,17 @@ static void expect_right(int row, tb_case c) {
 START_TEST(dense_products_cross_every_kind_of_block) {
     const tb_case cases[] = {
         // Blocks of rows, cached columns, and blocks of sums in scratch.
-        {TB_GEMM, TILEBLAS_F64, .m = 2300, .n = 30, .k = 790, .beta = {2}, .a.by_columns = true},
-        {TB_GEMM, TILEBLAS_F32, .m = 50, .n = 1500, .k = 790, .beta = {2}, .b.by_columns = true},
-        {TB_GEMM, TILEBLAS_F16, .c_dtype = TILEBLAS_F16, .m = 1030, .n = 2100, .k = 3, .beta = {2}},
-        {TB_GEMM, TILEBLAS_C128, .m = 530, .n = 1000, .k = 2, .alpha = {1, 2}, .a.conjugate = true},
+        {TB_GEMM, TILEBLAS_F64, .m = 2300, .n = 30, .k = 790, .beta.re = 2, .a.by_columns = true},
+        {TB_GEMM, TILEBLAS_F32, .m = 50, .n = 1500, .k = 790, .beta.re = 2, .b.by_columns = true},
+        {TB_GEMM, TILEBLAS_F16, .c_dtype = TILEBLAS_F16, .m = 1030, .n = 2100, .k = 3, .beta.re = 2},
+        {TB_GEMM, TILEBLAS_C128, .m = 530, .n = 1000, .k = 2, .alpha.im = 2, .a.conjugate = true},
         {TB_GEMM, TILEBLAS_F8E4M3, .m = 20, .n = 70, .k = 900, .a_scaling = TB_PER_LINE_AND_BLOCK,
          .b_scaling = TB_PER_LINE_AND_BLOCK},
         // Inner products, and a factor that is streamed.
-        {TB_GEMM, TILEBLAS_F64, .m = 401, .n = 3, .k = 4201, .beta = {2}},
+        {TB_GEMM, TILEBLAS_F64, .m = 401, .n = 3, .k = 4201, .beta.re = 2},
         {TB_GEMM, TILEBLAS_C64, .m = 4, .n = 45, .k = 2101, .a.conjugate = true, .b.by_columns = true},
-        {TB_GEMM, TILEBLAS_F32, .m = 7, .n = 2001, .k = 99, .beta = {2}},
-        {TB_GEMM, TILEBLAS_I8, .m = 2001, .n = 2, .k = 99, .beta = {2}, .a.by_columns = true},
+        {TB_GEMM, TILEBLAS_F32, .m = 7, .n = 2001, .k = 99, .beta.re = 2},
+        {TB_GEMM, TILEBLAS_I8, .m = 2001, .n = 2, .k = 99, .beta.re = 2, .a.by_columns = true},
     };
     omp_set_num_threads(1);
     for (size_t i = 0; i < TB_COUNT_OF(cases); i++)
@@ -40,7 +40,7 @@ START_TEST(dense_products_cross_every_kind_of_block) {
 START_TEST(triangles_in_place_cross_every_kind_of_block) {
     const tb_case cases[] = {
         {TB_TRMM, TILEBLAS_F64, .m = 1100, .n = 9},
-        {TB_TRMM, TILEBLAS_C64, .m = 600, .n = 9, .alpha = {2, 1}, .unit_diagonal = true},
+        {TB_TRMM, TILEBLAS_C64, .m = 600, .n = 9, .alpha.im = 1, .unit_diagonal = true},
         {TB_TRMM, TILEBLAS_BF16, .c_dtype = TILEBLAS_BF16, .m = 1100, .n = 9},
     };
     omp_set_num_threads(1);

@@ -13,7 +13,7 @@ static const char *library_path;
 START_TEST(a_child_that_loads_the_library_can_multiply) {
     void *library = dlopen(library_path, RTLD_NOW);
     ck_assert_msg(library, "%s", dlerror());
-    __typeof__(tileblas_gemm) *gemm;
+    __typeof__(&tileblas_gemm) gemm;
     *(void **)&gemm = dlsym(library, "tileblas_gemm");
     static double one = 1, out[SIDE * SIDE];
     tileblas_matrix ones = {&one, SIDE, SIDE, .batch_count = 1, .dtype = TILEBLAS_F64};
@@ -22,7 +22,7 @@ START_TEST(a_child_that_loads_the_library_can_multiply) {
                      TILEBLAS_OK);
     int right = 0;
     for (int i = 0; i < SIDE * SIDE; i++)
-        right += out[i] == SIDE;
+        right += out[i] == (double)SIDE;
     ck_assert_int_eq(right, SIDE * SIDE);
 }
 

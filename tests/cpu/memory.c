@@ -10,14 +10,14 @@
 
 static size_t available = SIZE_MAX;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's --wrap sets these names
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,misc-use-internal-linkage): for --wrap
 int __real_posix_memalign(void **memory, size_t alignment, size_t size);
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size);
 
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
     return size > available ? ENOMEM : __real_posix_memalign(memory, alignment, size);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,misc-use-internal-linkage)
 
 static void expect_with(size_t bytes, tb_case c, tileblas_status wanted) {
     c.alpha.re = 1;
@@ -37,7 +37,7 @@ static void expect_with(size_t bytes, tb_case c, tileblas_status wanted) {
 }
 
 static const tb_case large[] = {
-    {TB_GEMM, TILEBLAS_F64, .m = 300, .n = 300, .k = 300, .beta = {2}},
+    {TB_GEMM, TILEBLAS_F64, .m = 300, .n = 300, .k = 300, .beta.re = 2},
     {TB_RAGGED_DOT, TILEBLAS_BF16, .m = 300, .n = 300, .k = 300, .count = 5, .grouping = TB_SPARSE_GROUPS},
     {TB_TRMM, TILEBLAS_F32, .m = 300, .n = 300, .in_place = true},
 };

@@ -13,16 +13,16 @@
 
 // Each is enough work for several threads.
 static const tb_case shared_cases[] = {
-    {TB_GEMM, TILEBLAS_F64, .m = 131, .n = 157, .k = 420, .beta = {0.7}},
+    {TB_GEMM, TILEBLAS_F64, .m = 131, .n = 157, .k = 420, .beta.re = 0.7},
     {TB_GEMM, TILEBLAS_C64, .m = 75, .n = 101, .k = 90, .beta = {0.7, 0.2}, .b.by_columns = true},
-    {TB_GEMM, TILEBLAS_F32, .m = 777, .n = 1, .k = 555, .beta = {0.7}},
-    {TB_GEMM, TILEBLAS_F32, .m = 3, .n = 999, .k = 333, .beta = {0.7}},
+    {TB_GEMM, TILEBLAS_F32, .m = 777, .n = 1, .k = 555, .beta.re = 0.7},
+    {TB_GEMM, TILEBLAS_F32, .m = 3, .n = 999, .k = 333, .beta.re = 0.7},
     {TB_GEMM, TILEBLAS_F16, .m = 99, .n = 203, .k = 111, .bias_dtype = TILEBLAS_F32,
      .activation = TILEBLAS_GELU},
-    {TB_BMM, TILEBLAS_F64, .m = 7, .n = 9, .k = 8, .count = 1001, .beta = {0.7}},
+    {TB_BMM, TILEBLAS_F64, .m = 7, .n = 9, .k = 8, .count = 1001, .beta.re = 0.7},
     {TB_BMM, TILEBLAS_F32, .m = 90, .n = 110, .k = 70, .count = 5},
     {TB_RAGGED_DOT, TILEBLAS_F32, .m = 500, .n = 70, .k = 90, .count = 9, .grouping = TB_SHORT_GROUPS},
-    {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F64, .m = 60, .n = 70, .k = 900, .count = 9, .beta = {0.7}},
+    {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F64, .m = 60, .n = 70, .k = 900, .count = 9, .beta.re = 0.7},
     {TB_TRMM, TILEBLAS_F64, .m = 410, .n = 90, .lower = true},
     {TB_TRMM, TILEBLAS_F32, .m = 90, .n = 410, .right = true, .in_place = true},
 };
