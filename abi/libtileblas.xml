@@ -8,21 +8,27 @@
     <elf-symbol name='tileblas_create' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_destroy' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_gemm' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_get_backend' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_is_recording' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_last_error' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_last_route' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_ragged_dot' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_ragged_dot_transposed' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_real' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_record_gemm' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_record_trmm' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_row_major' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_backend' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_log' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_precision' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_set_report' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_stream' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_workspace_limit' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_strided' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_transposed' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_trmm' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_version' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_write_report' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
   <abi-instr address-size='64' path='src/core/error.c' language='LANG_C11'>
     <type-decl name='char' size-in-bits='8' id='a84c031d'/>
@@ -207,6 +213,10 @@
       <parameter type-id='4dbb15d5' name='backend'/>
       <return type-id='f7c42eb1'/>
     </function-decl>
+    <function-decl name='tileblas_get_backend' mangled-name='tileblas_get_backend' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_get_backend@@TILEBLAS_1.0'>
+      <parameter type-id='490cb869' name='handle'/>
+      <return type-id='4dbb15d5'/>
+    </function-decl>
     <function-decl name='tileblas_set_precision' mangled-name='tileblas_set_precision' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_set_precision@@TILEBLAS_1.0'>
       <parameter type-id='490cb869' name='handle'/>
       <parameter type-id='9637e4b9' name='precision'/>
@@ -338,9 +348,40 @@
       <return type-id='f7c42eb1'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='src/dispatch/report.c' language='LANG_C11'>
+    <function-decl name='tileblas_set_report' mangled-name='tileblas_set_report' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_set_report@@TILEBLAS_1.0'>
+      <parameter type-id='80f4b756' name='directory'/>
+      <return type-id='f7c42eb1'/>
+    </function-decl>
+    <function-decl name='tileblas_write_report' mangled-name='tileblas_write_report' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_write_report@@TILEBLAS_1.0'>
+      <return type-id='f7c42eb1'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='src/dispatch/trace.c' language='LANG_C11'>
     <function-decl name='tileblas_last_route' mangled-name='tileblas_last_route' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_last_route@@TILEBLAS_1.0'>
       <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='tileblas_is_recording' mangled-name='tileblas_is_recording' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_is_recording@@TILEBLAS_1.0'>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='tileblas_record_gemm' mangled-name='tileblas_record_gemm' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_record_gemm@@TILEBLAS_1.0'>
+      <parameter type-id='797c28da' name='a'/>
+      <parameter type-id='797c28da' name='b'/>
+      <parameter type-id='797c28da' name='c'/>
+      <parameter type-id='80f4b756' name='library'/>
+      <parameter type-id='80f4b756' name='reason'/>
+      <parameter type-id='a0eb0f08' name='seconds'/>
+      <return type-id='f7c42eb1'/>
+    </function-decl>
+    <function-decl name='tileblas_record_trmm' mangled-name='tileblas_record_trmm' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_record_trmm@@TILEBLAS_1.0'>
+      <parameter type-id='f59b969c' name='side'/>
+      <parameter type-id='090a534f' name='uplo'/>
+      <parameter type-id='797c28da' name='a'/>
+      <parameter type-id='797c28da' name='b'/>
+      <parameter type-id='80f4b756' name='library'/>
+      <parameter type-id='80f4b756' name='reason'/>
+      <parameter type-id='a0eb0f08' name='seconds'/>
+      <return type-id='f7c42eb1'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>
