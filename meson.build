@@ -44,8 +44,8 @@ if have_cuda
   subdir('src/sm90')
   subdir('src/sm100')
   subdir('src/cublaslt')
-  subdir('src/staging')
 endif
+subdir('src/staging')
 subdir('src/dispatch')
 subdir('src')
 

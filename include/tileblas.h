@@ -150,6 +150,11 @@ TILEBLAS_API tileblas_status tileblas_set_precision(tileblas_handle handle, tile
 /* TILEBLAS_WORKSPACE_LIMIT, 2 GiB unless set: the most device memory that a call may borrow as scratch. */
 TILEBLAS_API tileblas_status tileblas_set_workspace_limit(tileblas_handle handle, size_t bytes);
 
+/* TILEBLAS_STAGING_LIMIT: the most device memory that products of host matrices may hold on a GPU, shared
+ * evenly among the MPI ranks that use it. It belongs to the process. 0, the default, is a quarter of the GPU.
+ */
+TILEBLAS_API tileblas_status tileblas_set_staging_limit(size_t bytes);
+
 /* TILEBLAS_LOG: when nonzero, every product in the process writes one line to stderr. */
 TILEBLAS_API tileblas_status tileblas_set_log(int enabled);
 

@@ -72,7 +72,7 @@ typedef struct setting {
     atomic_bool is_set;
 } setting;
 
-enum { BACKEND, PRECISION, WORKSPACE_LIMIT, LOG, SETTING_COUNT };
+enum { BACKEND, PRECISION, WORKSPACE_LIMIT, STAGING_LIMIT, LOG, SETTING_COUNT };
 
 static setting process[SETTING_COUNT] = {
     [BACKEND] = {.variable = "TILEBLAS_BACKEND",
@@ -84,6 +84,7 @@ static setting process[SETTING_COUNT] = {
     [WORKSPACE_LIMIT] = {.variable = "TILEBLAS_WORKSPACE_LIMIT",
                          .parse = parse_bytes,
                          .from_environment = (size_t)2 << 30},
+    [STAGING_LIMIT] = {.variable = "TILEBLAS_STAGING_LIMIT", .parse = parse_bytes},
     [LOG] = {.variable = "TILEBLAS_LOG", .parse = parse_switch},
 };
 
@@ -138,6 +139,16 @@ const char *tb_report_setting(void) {
 
 tileblas_status tileblas_set_log(int enabled) {
     set(LOG, enabled != 0, true);
+    return TILEBLAS_OK;
+}
+
+size_t tb_staging_limit(void) {
+    read_environment_once();
+    return value_of(STAGING_LIMIT);
+}
+
+tileblas_status tileblas_set_staging_limit(size_t bytes) {
+    set(STAGING_LIMIT, bytes, true);
     return TILEBLAS_OK;
 }
 

@@ -22,6 +22,9 @@ bool tb_log_is_enabled(void);
 // TILEBLAS_REPORT, or NULL.
 const char *tb_report_setting(void);
 
+// 0 leaves it to the size of the GPU.
+size_t tb_staging_limit(void);
+
 // ..._DEFAULT goes back to the environment's value.
 void tb_set_process_backend(tileblas_backend backend);
 void tb_set_process_precision(tileblas_precision precision);

@@ -2,6 +2,7 @@
 
 #include "cublaslt/cost.h"
 #include "cublaslt/matmul.h"
+#include "cuda/fetch.h"
 #include "cuda/finish.h"
 #include "cuda/workspace.h"
 
@@ -52,12 +53,8 @@ static const char *refusal_of_8_bit(const tb_problem *problem, const tb_device *
                : "cuBLASLt needs an FP8 product's n and k to be known multiples of 8 and 16";
 }
 
-static bool must_fetch_sizes(const tb_problem *problem) {
-    return tb_is_ragged(problem) && problem->count > 0 && !problem->host_group_sizes;
-}
-
 static const char *refusal_of(const tb_problem *problem, const tb_target *target) {
-    if (must_fetch_sizes(problem) && target->capturing)
+    if (tb_lacks_host_sizes(problem) && target->capturing)
         return "cuBLASLt needs the group sizes on the host, and cannot wait for them during capture";
     if (problem->m > LARGEST_SIDE || problem->n > LARGEST_SIDE || problem->k > LARGEST_SIDE)
         return "cuBLASLt needs sizes that fit in 32 bits";
@@ -164,6 +161,6 @@ tb_lt_approach tb_lt_approach_to(const tb_problem *problem, const tb_target *tar
         if (!aligned.refusal && aligned.seconds < best.seconds)
             best = aligned;
     }
-    best.seconds += must_fetch_sizes(problem) ? fetch_seconds : 0;
+    best.seconds += tb_lacks_host_sizes(problem) ? fetch_seconds : 0;
     return best;
 }

@@ -113,7 +113,7 @@ static tileblas_status launch(const tb_kernel *kernel, const tb_problem *problem
     (void)kernel;
     tb_problem known = *problem;
     int32_t *fetched = NULL;
-    if (tb_is_ragged(problem) && problem->count > 0 && !problem->host_group_sizes) {
+    if (tb_lacks_host_sizes(problem)) {
         TB_TRY(tb_fetch_group_sizes(problem->group_sizes, problem->count, target->stream, &fetched));
         known.host_group_sizes = fetched;
     }

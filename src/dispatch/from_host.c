@@ -1,15 +1,177 @@
-// Calls with a matrix in host memory.
+// Calls with a matrix in host memory, or a forced CPU: they run on the CPU, or are staged through a GPU.
 #include "core/error.h"
+#include "core/settings.h"
+#include "cpu/team.h"
+#include "cuda/fetch.h"
 #include "dispatch/choose.h"
+#include "dispatch/offload.h"
 #include "dispatch/place.h"
+#include "staging/stage.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct job {
+    const tb_problem *problem;
+    const tb_placement *placement;
+    const tb_request *request;
+    tb_route *route;
+    bool has_multiplied; // a step with a product has been solved
+} job;
+
+static const tb_request free_choice = {.backend = TILEBLAS_BACKEND_AUTO};
+
+static bool is_forced(const tb_request *request) {
+    return request->kernel || request->backend != TILEBLAS_BACKEND_AUTO;
+}
+
+static bool forces_cpu(const tb_request *request) {
+    return request->kernel ? request->kernel->backends & TB_ON_CPU : request->backend == TILEBLAS_BACKEND_CPU;
+}
+
+static const char *forced_name(const tb_request *request) {
+    return request->kernel ? request->kernel->name : tb_backend_name(request->backend);
+}
+
+static tileblas_status solve_on_cpu(void *context, const tb_problem *step, const tb_target *target) {
+    (void)context;
+    return tb_solve(step, target, &free_choice, &(tb_route){0});
+}
+
+// A forced kernel decides on the first product. It need not take every step that cutting the problem has
+// made.
+static tileblas_status solve_on_gpu(void *context, const tb_problem *step, const tb_target *target) {
+    job *j = context;
+    bool lost_its_product = step->k == 0 && j->problem->k > 0;
+    tb_route route;
+    tileblas_status status = tb_solve(step, target, j->request, &route);
+    if (status == TILEBLAS_UNSUPPORTED && (j->has_multiplied || lost_its_product))
+        status = tb_solve(step, target, &free_choice, &route);
+    TB_TRY(status);
+    if (!j->has_multiplied)
+        *j->route = route;
+    j->has_multiplied |= step->k > 0;
+    return TILEBLAS_OK;
+}
+
+static tileblas_status run_on_cpu(const job *j, const char *reason, const char *detail) {
+    if (j->request->flags & TILEBLAS_OFFLOAD_ONLY) {
+        *j->route = (tb_route){"none", "declined", reason, detail};
+        return TILEBLAS_DECLINED;
+    }
+    TB_TRY(tb_solve(j->problem, &(tb_target){0}, j->request, j->route));
+    j->route->reason = reason;
+    j->route->detail = detail;
+    return TILEBLAS_OK;
+}
+
+static void warn_once(void) {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&warned))
+        (void)fprintf(stderr,
+                      "tileblas: warning: %s; the CPU does what the GPU cannot. This is said only once.\n",
+                      tileblas_last_error());
+}
+
+// After the GPU has failed with `status`. The CPU takes over if it can reach every matrix.
+static tileblas_status recover(const job *j, const tb_staging_plan *plan, tb_progress progress,
+                               tileblas_status status) {
+    bool writes_in_place = plan->rings[TB_RING_D].slots == 0;
+    bool untouched = writes_in_place ? progress.steps_started == 0 : progress.tiles_written == 0;
+    // Managed memory is lost with the GPU, but not when the GPU is merely full.
+    bool reachable = !j->placement->on_device &&
+                     (!j->placement->managed || (untouched && status == TILEBLAS_OUT_OF_MEMORY));
+    if (!reachable || (untouched && is_forced(j->request)))
+        return untouched ? status : TILEBLAS_DEVICE_ERROR;
+
+    const char *reason = status == TILEBLAS_OUT_OF_MEMORY ? "the GPU is full" : "the GPU failed";
+    warn_once();
+    if (untouched)
+        return run_on_cpu(j, reason, NULL);
+    TB_TRY(tb_solve_remaining_tiles(plan, progress.tiles_written, solve_on_cpu, NULL));
+    j->route->reason = reason;
+    j->route->detail = "the CPU finished the product";
+    return TILEBLAS_OK;
+}
+
+static const tb_device *gpu_for(const tb_placement *placement) {
+    return tb_gpu_device(placement->ordinal >= 0 ? placement->ordinal : tb_default_gpu());
+}
+
+static tileblas_status run_staged(job *j, const tb_device *device, const char *reason) {
+    unsigned on_host = 0;
+    for (int i = 0; i < TB_VIEW_COUNT; i++)
+        on_host |= (unsigned)(j->placement->views[i] == TB_HOST_MEMORY) << i;
+    tb_host host = tb_this_host(tb_gpu_count());
+    tb_staging_plan plan;
+    tb_staging staging = {.plan = &plan,
+                          .device = device,
+                          .threads = tb_team_size(1),
+                          .run_team = tb_run_team,
+                          .limit = tb_host_share(host, device),
+                          .workspace_limit = j->request->workspace_limit,
+                          .solve = solve_on_gpu,
+                          .context = j};
+    if (!tb_plan_staging(j->problem, on_host, staging.limit, &plan))
+        return tb_fail(TILEBLAS_OUT_OF_MEMORY,
+                       "TILEBLAS_STAGING_LIMIT leaves this process %zu bytes of the GPU, too few for the "
+                       "smallest panels of the host matrices",
+                       staging.limit);
+    tb_progress progress;
+    tileblas_status status = tb_stage(&staging, &progress);
+    if (status != TILEBLAS_OK)
+        return recover(j, &plan, progress, status);
+    j->route->reason = reason;
+    j->route->detail = "staged from host memory";
+    return TILEBLAS_OK;
+}
+
+// Most calls are turned down for the reference GPU, before CUDA has to start.
+static tileblas_status run_where_faster(job *j) {
+    tb_offload verdict = tb_offload_rule(j->problem, &tb_reference_gpu, tb_this_host(TB_MAX_DEVICES));
+    if (!verdict.gains)
+        return run_on_cpu(j, verdict.reason, NULL);
+    if (tb_gpu_absence())
+        return run_on_cpu(j, "there is no GPU to use", tb_gpu_absence());
+    const tb_device *device = gpu_for(j->placement);
+    verdict = tb_offload_rule(j->problem, device, tb_this_host(tb_gpu_count()));
+    return verdict.gains ? run_staged(j, device, verdict.reason) : run_on_cpu(j, verdict.reason, NULL);
+}
+
+static tileblas_status run_when_ready(job *j) {
+    const tb_request *request = j->request;
+    if (forces_cpu(request))
+        return tb_solve(j->problem, &(tb_target){0}, request, j->route);
+    if (!is_forced(request) && !j->placement->on_device && !j->placement->managed)
+        return run_where_faster(j);
+    if (tb_gpu_absence())
+        return tb_fail(TILEBLAS_UNSUPPORTED, "%s is forced but %s", forced_name(request), tb_gpu_absence());
+    return run_staged(j, gpu_for(j->placement), is_forced(request) ? "forced" : "a matrix is on the GPU");
+}
 
 tileblas_status tb_run_from_host(const tb_problem *problem, const tb_placement *placement,
                                  const tb_request *request, tb_route *route) {
-    if (placement->ordinal >= 0 || placement->managed)
-        return tb_fail(TILEBLAS_UNSUPPORTED, "the CPU cannot read operands in GPU memory");
-    if (request->flags & TILEBLAS_OFFLOAD_ONLY && request->backend == TILEBLAS_BACKEND_AUTO) {
-        *route = (tb_route){"none", "declined", "the operands are in host memory", NULL};
-        return TILEBLAS_DECLINED;
+    if (placement->on_device && forces_cpu(request))
+        return tb_fail(TILEBLAS_UNSUPPORTED, "%s is forced but cannot read a matrix in device memory",
+                       forced_name(request));
+    bool needs_gpu = placement->on_device || placement->managed || tb_lacks_host_sizes(problem);
+    if (needs_gpu && tb_gpu_absence())
+        return tb_fail(TILEBLAS_DEVICE_ERROR, "an operand is on a GPU, but %s", tb_gpu_absence());
+
+    int32_t *sizes = NULL;
+    if (needs_gpu || (request->stream && !tb_gpu_absence())) {
+        tileblas_status status =
+            tb_await_operands(problem, gpu_for(placement)->ordinal, request->stream, &sizes);
+        // Host operands outlive a GPU that has failed.
+        if (status == TILEBLAS_INVALID_ARGUMENT || (needs_gpu && status != TILEBLAS_OK))
+            return status;
     }
-    return tb_solve(problem, &(tb_target){0}, request, route);
+    if (!sizes)
+        return run_when_ready(&(job){problem, placement, request, route, false});
+    tb_problem known = *problem;
+    known.group_sizes = known.host_group_sizes = sizes;
+    tileblas_status status = run_when_ready(&(job){&known, placement, request, route, false});
+    free(sizes);
+    return status;
 }

@@ -3,9 +3,13 @@
 // call.
 #include "dispatch/offload.h"
 
+#include "core/settings.h"
 #include "cuda/peak.h"
+#include "staging/plan.h"
+#include "staging/ranks.h"
 
 #include <math.h>
+#include <omp.h>
 
 static const double least_saving_seconds = 4e-3;
 static const double least_speedup = 1.5; // covers the error of the two predictions
@@ -23,16 +27,28 @@ const tb_device tb_reference_gpu = {.name = "NVIDIA H100 SXM",
                                     .clock_hz = 1.98e9,
                                     .bytes_per_second = 3.35e12};
 
+tb_host tb_this_host(int gpu_count) {
+    return (tb_host){.cores = (int)tb_min(omp_get_max_threads(), omp_get_thread_limit()),
+                     .ranks_per_gpu = (int)tb_ceil_div(tb_local_ranks().count, tb_max(gpu_count, 1)),
+                     .staging_limit = tb_staging_limit()};
+}
+
+size_t tb_host_share(tb_host host, const tb_device *device) {
+    size_t most = device->memory_bytes, limit = host.staging_limit ? host.staging_limit : most / 4;
+    return (limit < most ? limit : most) / (size_t)tb_max(host.ranks_per_gpu, 1);
+}
+
 static double cpu_seconds(const tb_problem *problem, tb_host host) {
     bool is_double = problem->a.dtype == TILEBLAS_F64 || problem->a.dtype == TILEBLAS_C128;
     return tb_problem_flops(problem) / (host.cores * core_f64_flops * (is_double ? 1 : 2));
 }
 
-static double gpu_seconds(const tb_problem *problem, const tb_device *device, tb_host host) {
+static double gpu_seconds(const tb_staging_plan *plan, const tb_device *device, tb_host host) {
+    const tb_problem *problem = &plan->problem;
     double ranks = (double)tb_max(host.ranks_per_gpu, 1);
     double copy_rate = fmin(fmin(host.cores * core_copy_rate, host_copy_rate), link_rate / ranks);
     double flop_rate = gpu_efficiency * tb_peak_flops(device, problem->a.dtype, false) / ranks;
-    return tb_problem_bytes(problem) / copy_rate + tb_problem_flops(problem) / flop_rate;
+    return tb_staging_seconds(plan, copy_rate) + tb_problem_flops(problem) / flop_rate;
 }
 
 tb_offload tb_offload_rule(const tb_problem *problem, const tb_device *device, tb_host host) {
@@ -40,7 +56,10 @@ tb_offload tb_offload_rule(const tb_problem *problem, const tb_device *device, t
     double on_cpu = cpu_seconds(problem, host);
     if (on_cpu < least_saving_seconds)
         return too_small;
-    double on_gpu = gpu_seconds(problem, device, host);
+    tb_staging_plan plan;
+    if (!tb_plan_staging(problem, TB_ALL_ON_HOST, tb_host_share(host, device), &plan))
+        return (tb_offload){false, "its panels do not fit in TILEBLAS_STAGING_LIMIT"};
+    double on_gpu = gpu_seconds(&plan, device, host);
     if (on_cpu < least_speedup * on_gpu)
         return (tb_offload){false, "too little arithmetic for the bytes that a GPU would need"};
     if (on_cpu - on_gpu < least_saving_seconds)

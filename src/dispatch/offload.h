@@ -10,6 +10,12 @@ typedef struct tb_host {
     size_t staging_limit; // device memory for all of them together; 0 for the default
 } tb_host;
 
+// This process, on a node with that many GPUs. Starts neither CUDA nor any thread.
+tb_host tb_this_host(int gpu_count);
+
+// The device memory that one of the ranks may hold.
+size_t tb_host_share(tb_host host, const tb_device *device);
+
 typedef struct tb_offload {
     bool gains;
     const char *reason; // for either answer, as a phrase in static storage

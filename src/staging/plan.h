@@ -1,0 +1,38 @@
+// How a problem with matrices in host memory is cut up for a GPU. Everything here is pure.
+//
+// A part is one group, or some matrices of a batch. Its output is cut into tiles, and a tile may be summed
+// over several slices of k, a step for each. A step needs one block of each operand. Blocks wait on the GPU
+// in a ring of slots for each operand, and are sent again only if their slot has been taken since. Tiles are
+// visited row by row within a band of columns, so that the band of b stays while a streams past.
+#pragma once
+
+#include "core/kernel.h"
+
+// The order of TB_VIEWS_OF, and then a step's group sizes.
+enum { TB_RING_A, TB_RING_B, TB_RING_C, TB_RING_D };
+enum { TB_RING_SIZES = TB_VIEW_COUNT, TB_RING_COUNT };
+
+enum { TB_ALL_ON_HOST = (1 << TB_VIEW_COUNT) - 1 };
+
+typedef struct tb_ring {
+    int64_t slots; // 0 for an operand that is absent or on the GPU already
+    int64_t slot_bytes;
+} tb_ring;
+
+typedef struct tb_staging_plan {
+    tb_problem problem;
+    int64_t matrices, rows, cols, depth; // the most in one step
+    int64_t band;                        // in tiles
+    tb_ring rings[TB_RING_COUNT];
+    int64_t device_bytes;    // of all rings
+    int64_t workspace_bytes; // what is left to the kernels
+    double moved_bytes;      // both ways, at most
+    double steps;            // roughly
+} tb_staging_plan;
+
+// `on_host` has a bit for each view in host memory, in the order of TB_VIEWS_OF. A ragged problem needs
+// host_group_sizes. False if not even the smallest steps fit in `limit` bytes of device memory.
+bool tb_plan_staging(const tb_problem *problem, unsigned on_host, size_t limit, tb_staging_plan *plan);
+
+// The time that copies at `bytes_per_second`, and handing over the steps, take together.
+double tb_staging_seconds(const tb_staging_plan *plan, double bytes_per_second);

@@ -1,0 +1,101 @@
+// How the cuBLASLt fallback would go about a problem on a described H100.
+#include "cases.h"
+
+#include "cublaslt/approach.h"
+#include "cublaslt/kernels.h"
+#include "dispatch/offload.h"
+
+#include <dlfcn.h>
+
+static const tb_target h100 = {.device = &tb_reference_gpu, .workspace_limit = (size_t)2 << 30};
+
+static tb_lt_approach approach_to(tb_case c, tb_target target) {
+    tb_problem problem = tb_lowered(c);
+    return tb_lt_approach_to(&problem, &target);
+}
+
+static void expect_approach(tb_case c, tb_copy a, tb_copy b, bool through_sums) {
+    tb_lt_approach approach = approach_to(c, h100);
+    ck_assert_msg(!approach.refusal, "%s", approach.refusal);
+    ck_assert_int_eq(approach.repack.a, a);
+    ck_assert_int_eq(approach.repack.b, b);
+    ck_assert_int_eq(approach.sums_bytes > 0, through_sums);
+}
+
+START_TEST(only_what_cublaslt_cannot_read_is_copied) {
+    tb_case c = tb_gemm_case(TILEBLAS_C128, 256, 256, 256);
+    expect_approach(c, TB_NO_COPY, TB_NO_COPY, false);
+    c.a = (tb_layout){.conjugate = true, .by_columns = true};
+    c.b.conjugate = true;
+    expect_approach(c, TB_NO_COPY, TB_COPY_ROW_MAJOR, false);
+    c.a.reversed = TB_COLS;
+    expect_approach(c, TB_COPY_COL_MAJOR, TB_COPY_ROW_MAJOR, false);
+    expect_approach(tb_gemm_case(TILEBLAS_F8E4M3, 256, 256, 256), TB_NO_COPY, TB_COPY_COL_MAJOR, false);
+    c = (tb_case){TB_TRMM, TILEBLAS_F64, .m = 256, .n = 256, .alpha = {1, 0}};
+    expect_approach(c, TB_COPY_ROW_MAJOR, TB_NO_COPY, false);
+    c.in_place = true;
+    expect_approach(c, TB_COPY_ROW_MAJOR, TB_COPY_ROW_MAJOR, false);
+}
+END_TEST
+
+START_TEST(what_cublaslt_cannot_write_goes_through_sums) {
+    tb_case plain = tb_gemm_case(TILEBLAS_F16, 256, 256, 256), cases[] = {plain, plain, plain};
+    cases[0].c_dtype = TILEBLAS_BF16;
+    cases[1].activation = TILEBLAS_GELU;
+    cases[2].c.element_gap = 1;
+    for (size_t i = 0; i < TB_COUNT_OF(cases); i++)
+        expect_approach(cases[i], TB_NO_COPY, TB_NO_COPY, true);
+    tb_lt_approach tight = approach_to(cases[0], (tb_target){h100.device, .workspace_limit = 150 << 10});
+    ck_assert(!tight.refusal && tight.rows == 128 && tight.sums_bytes == 128 << 10);
+    TB_EXPECT_IN(approach_to(cases[0], (tb_target){.device = h100.device}).refusal, "workspace limit");
+}
+END_TEST
+
+START_TEST(misaligned_operands_are_copied_only_where_that_pays) {
+    expect_approach(tb_gemm_case(TILEBLAS_BF16, 4095, 4097, 4099), TB_COPY_ROW_MAJOR, TB_COPY_ROW_MAJOR,
+                    true);
+    expect_approach(tb_gemm_case(TILEBLAS_BF16, 63, 65, 67), TB_NO_COPY, TB_NO_COPY, false);
+}
+END_TEST
+
+START_TEST(sizes_on_the_device_cost_a_wait_and_rule_out_capture) {
+    static const int32_t sizes[] = {100, 156};
+    tb_case c = {TB_RAGGED_DOT, TILEBLAS_BF16, .m = 256,        .n = 256,
+                 .k = 256,      .count = 2,    .alpha = {1, 0}, .group_sizes = sizes};
+    tb_target capturing = h100;
+    capturing.capturing = true;
+    tb_lt_approach known = approach_to(c, capturing);
+    ck_assert_ptr_null(known.refusal);
+    c.sizes_on_device = true;
+    TB_EXPECT_IN(approach_to(c, capturing).refusal, "capture");
+    ck_assert_double_gt(approach_to(c, h100).seconds, known.seconds + 10e-6);
+}
+END_TEST
+
+START_TEST(limits_of_32_and_16_bits_are_kept) {
+    TB_EXPECT_IN(approach_to(tb_gemm_case(TILEBLAS_F16, 1, 1, (int64_t)1 << 31), h100).refusal, "32 bits");
+    tb_case c = {TB_BMM, TILEBLAS_F16, .m = 8, .n = 8, .k = 64, .count = 65537, .alpha = {1, 0}};
+    ck_assert_int_eq(approach_to(c, h100).matrices, 65535);
+}
+END_TEST
+
+START_TEST(refusal_and_cost_do_not_open_the_library) {
+    const tb_kernel *row = tb_cublaslt_kernels.rows;
+    tb_problem problem = tb_lowered(tb_gemm_case(TILEBLAS_F64, 256, 256, 256));
+    ck_assert_ptr_null(row->refusal(row, &problem, &h100));
+    ck_assert_double_gt(row->cost(row, &problem, &h100), 0);
+    ck_assert_ptr_null(dlopen("libcublasLt.so.13", RTLD_LAZY | RTLD_NOLOAD));
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("cublaslt");
+    TCase *tests = tb_add_case(suite, "approach");
+    tcase_add_test(tests, only_what_cublaslt_cannot_read_is_copied);
+    tcase_add_test(tests, what_cublaslt_cannot_write_goes_through_sums);
+    tcase_add_test(tests, misaligned_operands_are_copied_only_where_that_pays);
+    tcase_add_test(tests, sizes_on_the_device_cost_a_wait_and_rule_out_capture);
+    tcase_add_test(tests, limits_of_32_and_16_bits_are_kept);
+    tcase_add_test(tests, refusal_and_cost_do_not_open_the_library);
+    return tb_run_tests(suite);
+}

@@ -1,0 +1,110 @@
+// The offload rule for a described H100, and the ranks that share it.
+#include "cases.h"
+
+#include "dispatch/offload.h"
+#include "staging/ranks.h"
+#include "verify/submit.h"
+
+#include <fenv.h>
+#include <stdlib.h>
+
+static const tb_host sixteen_cores = {.cores = 16};
+
+static tb_offload verdict(int64_t m, int64_t n, int64_t k, tb_host host) {
+    tb_case c = tb_gemm_case(TILEBLAS_F64, m, n, k);
+    c.beta = tileblas_real(1);
+    tb_problem problem = tb_lowered(c);
+    return tb_offload_rule(&problem, &tb_reference_gpu, host);
+}
+
+START_TEST(large_products_go_and_small_or_thin_ones_stay) {
+    ck_assert(verdict(2048, 2048, 2048, sixteen_cores).gains);
+    ck_assert(verdict(200000, 200000, 200000, sixteen_cores).gains);
+    tb_offload small = verdict(512, 512, 512, sixteen_cores), thin = verdict(8192, 8192, 64, sixteen_cores);
+    ck_assert(!small.gains && !thin.gains);
+    TB_EXPECT_IN(small.reason, "too small");
+    TB_EXPECT_IN(thin.reason, "too little arithmetic");
+}
+END_TEST
+
+START_TEST(more_cores_or_more_ranks_keep_more_on_the_cpu) {
+    ck_assert(verdict(8192, 8192, 256, (tb_host){.cores = 2}).gains);
+    ck_assert(!verdict(8192, 8192, 256, (tb_host){.cores = 64}).gains);
+    ck_assert(!verdict(8192, 8192, 256, (tb_host){.cores = 2, .ranks_per_gpu = 64}).gains);
+}
+END_TEST
+
+START_TEST(a_limit_that_forces_much_resending_keeps_a_product_on_the_cpu) {
+    ck_assert(verdict(8192, 8192, 8192, (tb_host){.cores = 16, .staging_limit = 256 << 20}).gains);
+    ck_assert(!verdict(8192, 8192, 8192, (tb_host){.cores = 16, .staging_limit = 1 << 20}).gains);
+    TB_EXPECT_IN(verdict(8192, 8192, 8192, (tb_host){.cores = 16, .staging_limit = 1}).reason,
+                 "TILEBLAS_STAGING_LIMIT");
+}
+END_TEST
+
+START_TEST(the_rule_raises_no_floating_point_flag) {
+    tb_random random = {1};
+    ck_assert_int_eq(feclearexcept(FE_ALL_EXCEPT), 0);
+    for (int i = 0; i < 300; i++) {
+        int64_t sides[3];
+        for (int j = 0; j < 3; j++)
+            sides[j] = 1 + tb_random_below(&random, 1 << tb_random_below(&random, 21));
+        verdict(sides[0], sides[1], sides[2], (tb_host){1 + i % 64, i % 5, (size_t)(i % 3) << i % 36});
+    }
+    ck_assert_int_eq(fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT), 0);
+}
+END_TEST
+
+START_TEST(ranks_share_the_limit) {
+    ck_assert(!setenv("OMPI_COMM_WORLD_LOCAL_RANK", "5", 1) && !setenv("OMPI_COMM_WORLD_LOCAL_SIZE", "7", 1));
+    ck_assert_int_eq(setenv("TILEBLAS_STAGING_LIMIT", "4G", 1), 0);
+    ck_assert_uint_eq(tb_host_share(tb_this_host(2), &tb_reference_gpu), (size_t)1 << 30);
+    TB_EXPECT_OK(tileblas_set_staging_limit(0));
+    ck_assert_uint_eq(tb_host_share(tb_this_host(2), &tb_reference_gpu), tb_reference_gpu.memory_bytes / 16);
+    TB_EXPECT_OK(tileblas_set_staging_limit(SIZE_MAX));
+    ck_assert_uint_eq(tb_host_share(tb_this_host(8), &tb_reference_gpu), tb_reference_gpu.memory_bytes);
+}
+END_TEST
+
+static void expect_ranks(const char *variable, const char *value, int index, int count) {
+    ck_assert_int_eq(setenv(variable, value, 1), 0);
+    tb_ranks ranks = tb_read_local_ranks();
+    ck_assert_msg(ranks.index == index && ranks.count == count, "rank %d of %d after %s=%s", ranks.index,
+                  ranks.count, variable, value);
+}
+
+START_TEST(a_launcher_names_the_local_rank) {
+    ck_assert_int_eq(clearenv(), 0);
+    expect_ranks("SLURM_LOCALID", "-3", 0, 1);
+    expect_ranks("SLURM_LOCALID", "99999999999999999999", 0, 1);
+    expect_ranks("SLURM_LOCALID", "2", 2, 3);
+    expect_ranks("SLURM_STEP_TASKS_PER_NODE", "4(x2),3", 2, 4);
+    expect_ranks("MPI_LOCALRANKID", "1", 1, 2);
+    expect_ranks("MPI_LOCALNRANKS", "8", 1, 8);
+    expect_ranks("MV2_COMM_WORLD_LOCAL_RANK", "0", 0, 1);
+}
+END_TEST
+
+START_TEST(without_a_gpu_a_large_product_says_so_and_a_forced_one_fails) {
+    ck_assert_int_eq(setenv("CUDA_VISIBLE_DEVICES", "", 1), 0);
+    tb_case c = tb_gemm_case(TILEBLAS_F64, 30000, 30000, 30000);
+    c.flags = TILEBLAS_OFFLOAD_ONLY;
+    tb_call call = tb_case_call(&c);
+    ck_assert_int_eq(tb_submit(NULL, &call), TILEBLAS_DECLINED);
+    TB_EXPECT_IN(tileblas_last_route(), "none/declined: there is no GPU to use: ");
+    call.options.backend = TILEBLAS_BACKEND_CUBLASLT;
+    ck_assert_int_eq(tb_submit(NULL, &call), TILEBLAS_UNSUPPORTED);
+    TB_EXPECT_IN(tileblas_last_error(), "cublaslt is forced but ");
+}
+END_TEST
+
+void tb_add_offload_tests(Suite *suite) {
+    TCase *tests = tb_add_case(suite, "offload");
+    tcase_add_test(tests, large_products_go_and_small_or_thin_ones_stay);
+    tcase_add_test(tests, more_cores_or_more_ranks_keep_more_on_the_cpu);
+    tcase_add_test(tests, a_limit_that_forces_much_resending_keeps_a_product_on_the_cpu);
+    tcase_add_test(tests, the_rule_raises_no_floating_point_flag);
+    tcase_add_test(tests, ranks_share_the_limit);
+    tcase_add_test(tests, a_launcher_names_the_local_rank);
+    tcase_add_test(tests, without_a_gpu_a_large_product_says_so_and_a_forced_one_fails);
+}
