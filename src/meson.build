@@ -7,6 +7,7 @@ foreach name, kernels : kernel_sources
     command: [
       embed_kernels,
       nvcc,
+      bin2c,
       'tb_@0@_image'.format(name),
       '@INPUT@',
       '@OUTPUT@',

@@ -40,7 +40,8 @@ struct TileCopy {
     __device__ Element masked(Element x, int64_t row, int64_t col) const {
         if (row == col && job.unit_diagonal)
             return {{Part(bits_of_one(job.from.dtype))}};
-        return (job.lower ? col > row : col < row) ? Element{} : x;
+        bool outside = job.lower ? col > row : col < row;
+        return outside ? Element{} : x;
     }
 
     __device__ void read(Element *tile) const {

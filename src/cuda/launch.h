@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 // Declares the array that the build makes of kernel_sources[name].
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define TB_DECLARE_IMAGE(array) extern const unsigned long long array[]
 
 // An extern "C" kernel with one parameter. Give `image` and `name`; the rest starts zeroed.

@@ -11,6 +11,7 @@ library_sources += files(
   'launch.c',
   'locate.c',
   'repack.c',
+  'tensor_map.c',
   'upload.c',
   'workspace.c',
 )

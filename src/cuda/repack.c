@@ -9,7 +9,8 @@
 
 TB_DECLARE_IMAGE(tb_copy_image);
 
-enum { LINE_ALIGNMENT = 128, SMALLEST_PANEL = 128 };
+#define LINE_ALIGNMENT 128
+#define SMALLEST_PANEL 128
 
 // Even with no limit set, the copies of one panel must not need more blocks than a grid has.
 #define LARGEST_COPY 0x1p37

@@ -1,1 +1,6 @@
-library_sources += files('kernels.c')
+library_sources += files('cost.c', 'kernels.c', 'launch.c', 'plan.c', 'shapes.c')
+kernel_sources += {
+  'sm90_direct': [files('direct.cu'), sm90_code],
+  'sm90_integer': [files('integer.cu'), sm90_code],
+  'sm90_promoted': [files('promoted.cu'), sm90_code],
+}

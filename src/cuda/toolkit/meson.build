@@ -6,9 +6,11 @@ summary('CUDA', have_cuda ? nvcc.full_path() : 'no; put nvcc on PATH for the GPU
 
 cudart = dependency('', required: false)
 if have_cuda
-  fs = import('fs')
-  cuda_bin = fs.parent(nvcc.full_path())
-  cuda_target = fs.parent(cuda_bin) / 'targets' / (
+  # Ask nvcc, since the one on PATH may be a link or a wrapper.
+  nvcc_settings = run_command(nvcc, '--dryrun', '-E', 'none.cu', check: true).stderr()
+  cuda_root = nvcc_settings.split('#$ _HERE_=')[1].split('\n')[0] / '..'
+  bin2c = find_program(cuda_root / 'bin' / 'bin2c')
+  cuda_target = cuda_root / 'targets' / (
     host_machine.cpu_family() == 'aarch64' ? 'sbsa-linux' : 'x86_64-linux'
   )
   cudart = declare_dependency(

@@ -1,0 +1,26 @@
+// core/activation.h's functions without branches or divisions, for epilogues that apply them to a register
+// tile. They are within a few units in the last place wherever the function itself is that well conditioned.
+#pragma once
+
+namespace tb {
+
+// The normal distribution's tail beyond |x| is t p(t) exp(-x^2 / 2) with t = 1 / (1 + 0.35 |x|). p is a
+// least-squares fit over |x| <= 14.5, past which the tail underflows, with a relative error below 4e-8.
+__device__ __forceinline__ float fast_gelu(float x) {
+    constexpr float coefficients[] = {-0.0295296554F, 0.145783439F,   -0.259327978F,
+                                      0.163135499F,   -0.0257086046F, 0.106547907F,
+                                      0.119586177F,   0.139893457F,   0.139619738F};
+    float t = __fdividef(1, 1 + 0.35F * fabsf(x)), p = 0;
+#pragma unroll
+    for (float coefficient : coefficients)
+        p = p * t + coefficient;
+    float tail = t * p * __expf(-0.5F * x * x);
+    return x * (x < 0 ? tail : 1 - tail);
+}
+
+__device__ __forceinline__ float fast_silu(float x) {
+    float decay = __expf(-fabsf(x));
+    return x * __fdividef(x < 0 ? decay : 1, 1 + decay);
+}
+
+} // namespace tb

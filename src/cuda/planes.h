@@ -1,0 +1,28 @@
+// A product of factors that were split into several 16-bit planes. For each block of k, the tensor cores sum
+// a run of terms, each one plane of a times one of b, and ordinary FP32 additions take the run into the
+// total. That keeps the tensor cores' truncation from growing with k.
+#pragma once
+
+#include "core/base.h"
+
+enum { TB_MAX_TERMS = 6, TB_MAX_RUNS = 2, TB_PLANE_BLOCK = 64 };
+
+// The problem's a and b show plane 0. The other planes lie beside it in each row (each column, if the view is
+// column-major), so a leading dimension holds them all. Where rows run along k, every plane is padded with
+// zeros to a multiple of TB_PLANE_BLOCK. A triangle holds its zeros and its unit diagonal. For TB_RAGGED_M,
+// a is row-major. For TB_RAGGED_K, a is column-major and b row-major.
+typedef struct tb_planes {
+    int32_t terms;
+    int32_t a_offsets[TB_MAX_TERMS], b_offsets[TB_MAX_TERMS]; // in elements; multiples of TB_PLANE_BLOCK
+    int32_t runs;
+    int32_t run_terms[TB_MAX_RUNS]; // add up to `terms`
+    float run_weights[TB_MAX_RUNS];
+    const uint32_t
+        *veto; // optional, on the device: if it is not 0 when the kernel starts, nothing is written
+} tb_planes;
+
+// Ordinary factors.
+static inline tb_planes tb_single_plane(void) {
+    tb_planes planes = {1, {0}, {0}, 1, {1}, {1}, NULL};
+    return planes;
+}

@@ -1,0 +1,60 @@
+// The compile-time side of a wgmma kernel: its tile, how it sums, and its shared memory. Types, layouts, the
+// schedule and the epilogue are chosen at run time, by branches that cost nothing next to a block of wgmma.
+#pragma once
+
+#include "cuda/tile_queue.cuh"
+#include "sm90/params.h"
+
+#include <type_traits>
+
+namespace tb::sm90 {
+
+template <tb_sm90_summation How, int TileM, int TileN>
+struct Config {
+    using Sum = std::conditional_t<How == TB_SUM_INTEGER, uint32_t, float>;
+    static constexpr tb_sm90_summation summation = How;
+    static constexpr int tile_m = TileM, tile_n = TileN;
+
+    static constexpr int consumers = TileM / TB_SM90_WARPGROUP_ROWS; // warpgroups; one more feeds them
+    static constexpr int consumer_warps = 4 * consumers;
+    static constexpr int threads = 128 * (consumers + 1);
+    static constexpr int sums_per_thread = TileN / 2;
+
+    // Promotion needs a second set of sums. The widest tile has room for half a set, and fills it twice.
+    static constexpr int mma_n = How == TB_SUM_PROMOTED && TileN == 256 ? 128 : TileN;
+    static constexpr int parts = TileN / mma_n;
+
+    // Whether there are registers to hold a finished tile while the next one is multiplied.
+    static constexpr bool overlaps_stores = How != TB_SUM_PROMOTED || TileN <= 128;
+
+    static constexpr uint32_t slab_bytes = TB_SM90_WARPGROUP_ROWS * TB_SM90_BLOCK_BYTES; // 64 of m or n
+    static constexpr uint32_t a_bytes = TileM * TB_SM90_BLOCK_BYTES;
+    static constexpr uint32_t stage_bytes = (TileM + TileN) * TB_SM90_BLOCK_BYTES;
+
+    static_assert(TileM == 64 || TileM == 128, "a tile has one or two consumer warpgroups");
+    static_assert(TileN % 64 == 0 && TileN <= 256, "boxes and output chunks are 64 columns wide");
+    static_assert(TileQueue::bytes + TB_SM90_MAX_STAGES * Ring::bytes_per_slot <= TB_SM90_CONTROL_BYTES);
+
+    static __device__ TileQueue tile_queue(const tb_sm90_params &p) { return {ptx::shared_base(), p.source}; }
+    static __device__ Ring stage_ring(const tb_sm90_params &p) {
+        return {ptx::shared_base() + TileQueue::bytes, p.stages};
+    }
+    static __device__ uint32_t output_buffers(int warp) {
+        return ptx::shared_base() + TB_SM90_CONTROL_BYTES + warp * (TB_SM90_BUFFER_BYTES_PER_WARPGROUP / 4);
+    }
+    static __device__ uint32_t stage(int slot) { return output_buffers(consumer_warps) + slot * stage_bytes; }
+
+    // A pair's tile is two of ours. They lie one above the other if they share b, else side by side.
+    static __device__ void narrow_to_block(const tb_sm90_params &p, tb_tile &tile) {
+        int rank = int(ptx::cluster_rank());
+        tile.row += p.b.shared ? rank * TileM : 0;
+        tile.col += p.a.shared ? rank * TileN : 0;
+    }
+};
+
+// The blocks of k that cover `depth`.
+__device__ __forceinline__ int blocks_of(const tb_sm90_params &p, int depth) {
+    return (depth + (1 << p.block_k_log2) - 1) >> p.block_k_log2;
+}
+
+} // namespace tb::sm90

@@ -1,0 +1,57 @@
+// The Hopper kernel. It is persistent, and its warps have three roles that meet only at mbarriers:
+//
+//     scheduler --tiles--> loader --stages of a and b--> consumers --chunks of d--> TMA
+//         `--------------------tiles-----------------------^
+#pragma once
+
+#include "sm90/consumer.cuh"
+#include "sm90/loader.cuh"
+
+namespace tb::sm90 {
+
+template <class C>
+__device__ __forceinline__ void run(const tb_sm90_params &p) {
+    constexpr int loader_warp = C::consumer_warps, scheduler_warp = loader_warp + 1;
+    int warp = uniform(int(threadIdx.x / 32));
+    int blocks = p.source.blocks_per_worker;
+    if (warp == 0) {
+        C::stage_ring(p).init(lane_id(), blocks * C::consumer_warps);
+        C::tile_queue(p).init(lane_id(), blocks * (C::consumer_warps + 1));
+        ptx::publish_barriers();
+    } else if (warp == loader_warp && ptx::elect_one()) {
+        ptx::prefetch_map(p.a_map);
+        ptx::prefetch_map(p.b_map);
+        if (p.d.by_tma)
+            ptx::prefetch_map(p.d_map);
+    }
+    __syncthreads();
+    if (blocks > 1)
+        ptx::sync_cluster();
+
+    if (warp < C::consumer_warps) {
+        if constexpr (C::consumers == 2)
+            ptx::grow_registers_to<232>();
+        Consumer<C>(p, warp).run();
+    } else {
+        if constexpr (C::consumers == 2)
+            ptx::shrink_registers_to<40>();
+        if (warp == loader_warp && ptx::elect_one())
+            load_tiles<C>(p);
+        else if (warp == scheduler_warp && ptx::cluster_rank() == 0)
+            C::tile_queue(p).fill(p.source, p.planes.veto, lane_id());
+        __syncwarp();
+    }
+
+    // Neither block of a pair may end while the other can still signal its barriers.
+    if (blocks > 1)
+        ptx::sync_cluster();
+}
+
+} // namespace tb::sm90
+
+#define TB_SM90_KERNEL(name, summation, tile_m, tile_n)                                                      \
+    extern "C" __global__ __launch_bounds__(                                                                 \
+        2 * (tile_m) + 128,                                                                                  \
+        (tile_m) == 64 && (tile_n) <= 128 ? 2 : 1) void name(const __grid_constant__ tb_sm90_params p) {     \
+        tb::sm90::run<tb::sm90::Config<summation, tile_m, tile_n>>(p);                                       \
+    }

@@ -1,0 +1,77 @@
+// What the host tells the wgmma kernel.
+#pragma once
+
+#include "cuda/planes.h"
+#include "cuda/tensor_map.h"
+#include "cuda/tile_queue.h"
+
+enum {
+    TB_SM90_WARPGROUP_ROWS = 64, // each consumer warpgroup computes this many rows of a tile
+    TB_SM90_WARP_ROWS = 16,
+    TB_SM90_BLOCK_BYTES = 128, // of k in one stage, which is one row of the widest swizzle
+    TB_SM90_MAX_STAGES = 16,
+
+    // Shared memory holds the barriers and the tile queue, then the output buffers, then the stages.
+    TB_SM90_CONTROL_BYTES = 1024,
+    TB_SM90_CHUNK_BYTES = 2048, // a warp stores its rows in chunks, through two buffers
+    TB_SM90_BUFFER_BYTES_PER_WARPGROUP = 4 * 2 * TB_SM90_CHUNK_BYTES,
+    TB_SM90_SHARED_BYTES = 227 * 1024,
+};
+
+typedef enum tb_sm90_summation {
+    TB_SUM_DIRECT,   // the tensor cores sum all of k: f16, bf16 and tf32
+    TB_SUM_PROMOTED, // they sum one block of k, and FP32 additions do the rest: FP8 and split f32
+    TB_SUM_INTEGER,
+} tb_sm90_summation;
+
+// The wgmma to issue. Only 16-bit factors may be stored with m or n contiguous (MN) instead of k (K); the
+// letters give a's layout, then b's. The host computes these values, so their order matters.
+typedef enum tb_sm90_mma {
+    TB_MMA_F16_K_K,
+    TB_MMA_F16_K_MN,
+    TB_MMA_F16_MN_K,
+    TB_MMA_F16_MN_MN,
+    TB_MMA_BF16_K_K,
+    TB_MMA_BF16_K_MN,
+    TB_MMA_BF16_MN_K,
+    TB_MMA_BF16_MN_MN,
+    TB_MMA_E4M3_E4M3,
+    TB_MMA_E4M3_E5M2,
+    TB_MMA_E5M2_E4M3,
+    TB_MMA_E5M2_E5M2,
+    TB_MMA_TF32,
+    TB_MMA_I8,
+} tb_sm90_mma;
+
+// How one factor gets into a stage: as boxes with rows of 128 bytes, one if k is contiguous, else one for
+// each 64 of m or n.
+typedef struct tb_sm90_factor {
+    int32_t boxes;
+    int32_t box_rows;
+    bool mn_major;
+    bool batched;
+    bool shared; // both blocks of a pair need it, so each loads box_rows, half of a box, for both
+    uint64_t policy;
+} tb_sm90_factor;
+
+typedef struct tb_sm90_output {
+    int32_t chunk_cols; // 64 of a 16-bit type, 32 of a wider one
+    bool by_tma;
+    bool col_major;
+    uint64_t policy;
+} tb_sm90_output;
+
+typedef struct tb_sm90_params {
+    CUtensorMap a_map, b_map, d_map;
+    tb_tile_source source;
+    tb_sm90_factor a, b;
+    tb_sm90_output d;
+    tb_sm90_mma mma;
+    int32_t stages;
+    int32_t bytes_per_stage; // that arrive, which is less than a stage where m or n is less than a tile
+    int32_t block_k_log2;
+    bool masks_diagonal;
+    bool c_in_pairs; // neighbours in a row of c can be loaded together
+    tb_planes planes;
+    tb_problem problem;
+} tb_sm90_params;

@@ -1,0 +1,22 @@
+#include "sm90/shapes.h"
+
+TB_DECLARE_IMAGE(tb_sm90_direct_image);
+TB_DECLARE_IMAGE(tb_sm90_promoted_image);
+TB_DECLARE_IMAGE(tb_sm90_integer_image);
+
+#define SHAPE(kernel, summation, tile_m, tile_n, array)                                                      \
+    tb_sm90_shape kernel = {summation, tile_m, tile_n, {.image = (array), .name = #kernel}}
+
+SHAPE(tb_sm90_direct_128x256, TB_SUM_DIRECT, 128, 256, tb_sm90_direct_image);
+SHAPE(tb_sm90_direct_128x192, TB_SUM_DIRECT, 128, 192, tb_sm90_direct_image);
+SHAPE(tb_sm90_direct_128x128, TB_SUM_DIRECT, 128, 128, tb_sm90_direct_image);
+SHAPE(tb_sm90_direct_128x64, TB_SUM_DIRECT, 128, 64, tb_sm90_direct_image);
+SHAPE(tb_sm90_direct_64x128, TB_SUM_DIRECT, 64, 128, tb_sm90_direct_image);
+SHAPE(tb_sm90_direct_64x64, TB_SUM_DIRECT, 64, 64, tb_sm90_direct_image);
+SHAPE(tb_sm90_promoted_128x256, TB_SUM_PROMOTED, 128, 256, tb_sm90_promoted_image);
+SHAPE(tb_sm90_promoted_128x192, TB_SUM_PROMOTED, 128, 192, tb_sm90_promoted_image);
+SHAPE(tb_sm90_promoted_128x128, TB_SUM_PROMOTED, 128, 128, tb_sm90_promoted_image);
+SHAPE(tb_sm90_promoted_64x64, TB_SUM_PROMOTED, 64, 64, tb_sm90_promoted_image);
+SHAPE(tb_sm90_integer_128x256, TB_SUM_INTEGER, 128, 256, tb_sm90_integer_image);
+SHAPE(tb_sm90_integer_128x128, TB_SUM_INTEGER, 128, 128, tb_sm90_integer_image);
+SHAPE(tb_sm90_integer_64x64, TB_SUM_INTEGER, 64, 64, tb_sm90_integer_image);

@@ -1,0 +1,126 @@
+// PTX for the warpgroup matrix instructions.
+#pragma once
+
+#include "sm90/params.h"
+
+namespace tb::ptx {
+
+// A factor in 128-byte swizzled boxes: 1024 bytes from 8 rows to the next 8, and, if m or n is contiguous,
+// 8192 bytes from one box of 64 to the next. Adding bytes / 16 to a descriptor moves it.
+__host__ __device__ constexpr uint64_t wgmma_descriptor(uint32_t address, bool mn_major) {
+    uint64_t leading_bytes = mn_major ? 8192 : 16, stride_bytes = 1024, swizzle_128 = 1;
+    return (address & 0x3FFFF) >> 4 | leading_bytes >> 4 << 16 | stride_bytes >> 4 << 32 | swizzle_128 << 62;
+}
+
+static_assert(wgmma_descriptor(0x400, false) == 0x4000004000010040);
+static_assert(wgmma_descriptor(0x8400 + 2048, true) == 0x40000040020008c0);
+
+// clang-format off
+#define TB_SUMS_8(c, i) c(d[i]), c(d[(i) + 1]), c(d[(i) + 2]), c(d[(i) + 3]), \
+                        c(d[(i) + 4]), c(d[(i) + 5]), c(d[(i) + 6]), c(d[(i) + 7])
+#define TB_SUMS_32(c, i) TB_SUMS_8(c, i), TB_SUMS_8(c, (i) + 8), TB_SUMS_8(c, (i) + 16), TB_SUMS_8(c, (i) + 24)
+
+#define TB_LIST_32 \
+    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+    "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define TB_LIST_64 TB_LIST_32 ", " \
+    "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+    "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define TB_LIST_96 TB_LIST_64 ", " \
+    "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
+    "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define TB_LIST_128 TB_LIST_96 ", " \
+    "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
+    "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+
+#define TB_WGMMA_ASM(shape, list, factors, flag, immediates, ...) \
+    asm volatile("{ .reg .pred keep; setp.ne.b32 keep, " flag ", 0;\n" \
+                 "wgmma.mma_async.sync.aligned." shape " {" list "}, " factors ", keep" immediates "; }" \
+                 : __VA_ARGS__ : "l"(a), "l"(b), "r"(uint32_t(accumulate)))
+
+#define TB_WGMMA(types, immediates, c) do { \
+    if constexpr (N == 64) \
+        TB_WGMMA_ASM("m64n64" types, TB_LIST_32, "%32, %33", "%34", immediates, TB_SUMS_32(c, 0)); \
+    else if constexpr (N == 128) \
+        TB_WGMMA_ASM("m64n128" types, TB_LIST_64, "%64, %65", "%66", immediates, \
+                     TB_SUMS_32(c, 0), TB_SUMS_32(c, 32)); \
+    else if constexpr (N == 192) \
+        TB_WGMMA_ASM("m64n192" types, TB_LIST_96, "%96, %97", "%98", immediates, \
+                     TB_SUMS_32(c, 0), TB_SUMS_32(c, 32), TB_SUMS_32(c, 64)); \
+    else \
+        TB_WGMMA_ASM("m64n256" types, TB_LIST_128, "%128, %129", "%130", immediates, \
+                     TB_SUMS_32(c, 0), TB_SUMS_32(c, 32), TB_SUMS_32(c, 64), TB_SUMS_32(c, 96)); \
+    } while (0)
+// clang-format on
+
+// d = a b, plus d if `accumulate`, for 64 rows, N columns and 32 bytes of k. In warp w and lane l, d[i] is
+// row 16 w + l / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 (l % 4) + i % 2.
+template <tb_sm90_mma Mma, int N, typename Sum>
+// NOLINTNEXTLINE(readability-function-size): one line for each instruction
+__device__ __forceinline__ void wgmma(Sum (&d)[N / 2], uint64_t a, uint64_t b, bool accumulate) {
+    static_assert(N == 64 || N == 128 || N == 192 || N == 256);
+    if constexpr (Mma == TB_MMA_F16_K_K)
+        TB_WGMMA("k16.f32.f16.f16", ", 1, 1, 0, 0", "+f");
+    else if constexpr (Mma == TB_MMA_F16_K_MN)
+        TB_WGMMA("k16.f32.f16.f16", ", 1, 1, 0, 1", "+f");
+    else if constexpr (Mma == TB_MMA_F16_MN_K)
+        TB_WGMMA("k16.f32.f16.f16", ", 1, 1, 1, 0", "+f");
+    else if constexpr (Mma == TB_MMA_F16_MN_MN)
+        TB_WGMMA("k16.f32.f16.f16", ", 1, 1, 1, 1", "+f");
+    else if constexpr (Mma == TB_MMA_BF16_K_K)
+        TB_WGMMA("k16.f32.bf16.bf16", ", 1, 1, 0, 0", "+f");
+    else if constexpr (Mma == TB_MMA_BF16_K_MN)
+        TB_WGMMA("k16.f32.bf16.bf16", ", 1, 1, 0, 1", "+f");
+    else if constexpr (Mma == TB_MMA_BF16_MN_K)
+        TB_WGMMA("k16.f32.bf16.bf16", ", 1, 1, 1, 0", "+f");
+    else if constexpr (Mma == TB_MMA_BF16_MN_MN)
+        TB_WGMMA("k16.f32.bf16.bf16", ", 1, 1, 1, 1", "+f");
+    else if constexpr (Mma == TB_MMA_E4M3_E4M3)
+        TB_WGMMA("k32.f32.e4m3.e4m3", ", 1, 1", "+f");
+    else if constexpr (Mma == TB_MMA_E4M3_E5M2)
+        TB_WGMMA("k32.f32.e4m3.e5m2", ", 1, 1", "+f");
+    else if constexpr (Mma == TB_MMA_E5M2_E4M3)
+        TB_WGMMA("k32.f32.e5m2.e4m3", ", 1, 1", "+f");
+    else if constexpr (Mma == TB_MMA_E5M2_E5M2)
+        TB_WGMMA("k32.f32.e5m2.e5m2", ", 1, 1", "+f");
+    else if constexpr (Mma == TB_MMA_TF32)
+        TB_WGMMA("k8.f32.tf32.tf32", ", 1, 1", "+f");
+    else
+        TB_WGMMA("k32.s32.s8.s8", "", "+r");
+}
+
+// Before the first wgmma, and after any other access to its registers.
+__device__ __forceinline__ void wgmma_fence() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+__device__ __forceinline__ void wgmma_commit() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int Pending>
+__device__ __forceinline__ void wgmma_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// Keeps the compiler from moving uses of a sum above the wait that makes it valid.
+__device__ __forceinline__ void pin(float &sum) {
+    asm volatile("" : "+f"(sum)::"memory");
+}
+
+__device__ __forceinline__ void pin(uint32_t &sum) {
+    asm volatile("" : "+r"(sum)::"memory");
+}
+
+// A whole warpgroup changes its threads' share of the register file.
+template <int Count>
+__device__ __forceinline__ void shrink_registers_to() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+__device__ __forceinline__ void grow_registers_to() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+} // namespace tb::ptx
