@@ -164,6 +164,11 @@ void tb_set_process_workspace_limit(size_t bytes) {
     set(WORKSPACE_LIMIT, bytes, true);
 }
 
+const char *tb_tuning_setting(void) {
+    const char *text = secure_getenv("TILEBLAS_TUNING");
+    return text && *text ? text : NULL;
+}
+
 tileblas_status tb_check_backend(const char *name, tileblas_backend backend) {
     if ((unsigned)backend > TILEBLAS_BACKEND_CUBLASLT)
         return tb_fail(TILEBLAS_INVALID_ARGUMENT, "%s is %d, which is not a tileblas_backend", name,

@@ -30,6 +30,9 @@ void tb_set_process_backend(tileblas_backend backend);
 void tb_set_process_precision(tileblas_precision precision);
 void tb_set_process_workspace_limit(size_t bytes);
 
+// TILEBLAS_TUNING, or NULL.
+const char *tb_tuning_setting(void);
+
 // `name` is the argument to blame.
 tileblas_status tb_check_backend(const char *name, tileblas_backend backend);
 tileblas_status tb_check_precision(const char *name, tileblas_precision precision);

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/settings.h"
+#include "dispatch/tuning.h"
 
 static bool is_forced(const tb_request *request) {
     return request->kernel || request->backend != TILEBLAS_BACKEND_AUTO;
@@ -35,13 +36,15 @@ typedef struct objections {
     bool launch_failed;
 } objections;
 
-static void explain(tb_choice *choice, const tb_target *target, const tb_request *request,
-                    objections others) {
+static void explain(tb_choice *choice, const tb_target *target, const tb_request *request, objections others,
+                    bool is_measured) {
     tb_route *route = &choice->route;
     route->backend = tb_kernel_backend_name(choice->kernel, target->device);
     route->kernel = choice->kernel->name;
     if (is_forced(request)) {
         route->reason = "forced";
+    } else if (is_measured) {
+        route->reason = "fastest in the tuning file";
     } else if (others.launch_failed) {
         route->reason = "a faster kernel could not start";
     } else if (!target->device || is_tuned(choice->kernel) || others.tuned_accepted) {
@@ -60,6 +63,7 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
     if (choice.route.detail)
         return choice;
     objections others = {0};
+    const tb_kernel *measured = tb_measured_best(problem, target->device);
     for (size_t i = 0, count = tb_kernel_count(); i < count; i++) {
         const tb_kernel *kernel = tb_kernel_at(i);
         if (!tb_kernel_runs_on(kernel, target->device) || !is_allowed(kernel, problem, request))
@@ -76,11 +80,11 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
         }
         others.tuned_accepted |= is_tuned(kernel);
         double seconds = kernel->cost(kernel, problem, target);
-        if (!choice.kernel || seconds < choice.seconds)
+        if (!choice.kernel || kernel == measured || (choice.kernel != measured && seconds < choice.seconds))
             choice = (tb_choice){.kernel = kernel, .index = i, .seconds = seconds};
     }
     if (choice.kernel)
-        explain(&choice, target, request, others);
+        explain(&choice, target, request, others, choice.kernel == measured);
     else
         choice.route.detail = others.first ? others.first : "it does not run where the operands are";
     return choice;

@@ -16,7 +16,8 @@ typedef struct tb_choice {
     tb_route route;
 } tb_choice;
 
-// Pure: the cheapest row that the request allows and that does not refuse. `failed` may be NULL.
+// Of the rows that the request allows and that do not refuse, the one in the tuning file or else the
+// cheapest. `failed` may be NULL.
 tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb_request *request,
                     const tb_kernel_set *failed);
 

@@ -11,4 +11,6 @@ library_sources += files(
   'report_totals.c',
   'table.c',
   'trace.c',
+  'tuning.c',
+  'tuning_file.c',
 )
