@@ -9,6 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char about[] =
+    "Times products beside the fastest peer, and checks their results. With no --row, --cases or --shape it\n"
+    "runs the suite, or without a GPU the suite's cpu-* rows. With --row or --cases, the flags that describe "
+    "a\n"
+    "case apply to each of theirs.";
+
 static const tb_flag bench_flags[] = {
     {"row", "GLOB", "run these rows of the suite; repeatable"},
     {"cases", "FILE", "run the cases in a file, one line of flags each; - is standard input"},
@@ -16,7 +22,6 @@ static const tb_flag bench_flags[] = {
     {"no-peer", NULL, "time only tileblas"},
     {"json", NULL, "write JSON in place of the table"},
     {"list", NULL, "name the cases without running them"},
-    {"help", NULL, "show this"},
     {0}};
 
 typedef struct bench {
@@ -34,18 +39,6 @@ typedef struct field {
     size_t ours, count;
     char no_peer[TB_MESSAGE_SIZE];
 } field;
-
-static void print_help(void) {
-    puts("usage: tileblas bench [FLAGS]\n\n"
-         "Times products beside the fastest peer, and checks their results. With no --row, --cases or "
-         "--shape\n"
-         "it runs the suite, or without a GPU the suite's cpu-* rows.\n");
-    tb_print_flags(stdout, bench_flags);
-    puts("\nA case. With --row or --cases these apply to each of their cases.");
-    tb_print_flags(stdout, tb_case_flags);
-    puts("\nThe method.");
-    tb_print_flags(stdout, tb_method_flags);
-}
 
 static tileblas_status add_lines(tb_bench_cases *cases, FILE *file, const char *path, const tb_flags *flags) {
     char *line = NULL;
@@ -108,7 +101,7 @@ static tileblas_status set_up(const tb_flags *flags, bench *b) {
 
 static tileblas_status enter_ours(const bench *b, const tb_workload *workload, field *f) {
     if (workload->c->picks_kernels)
-        return tb_kernel_runners(workload, &workload->c->kernels, f->runners, &f->ours);
+        return tb_kernel_runners(workload, f->runners, &f->ours);
     f->ours = 1;
     if (workload->c->drop_in && b->blas_count)
         return tb_drop_in_runner(workload, &b->blas[0], &f->runners[0]);
@@ -198,20 +191,17 @@ static int list_cases(const tb_bench_cases *cases) {
 }
 
 int tb_bench_command(int argc, char **argv) {
-    static const tb_flag *const tables[] = {bench_flags, tb_case_flags, tb_method_flags, NULL};
+    static const tb_flag *const tables[] = {bench_flags, tb_product_flags, tb_case_flags, tb_method_flags,
+                                            NULL};
     tb_flags flags = {0};
+    int status;
+    if (!tb_start_command(argc, argv, about, tables, &flags, &status))
+        return status;
     bench b = {0};
-    int status = TB_EXIT_USAGE;
-    if (tb_read_flags(argc, argv, tables, &flags) == TILEBLAS_OK) {
-        if (tb_flag_text(&flags, "help")) {
-            print_help();
-            return EXIT_SUCCESS;
-        }
-        if (set_up(&flags, &b) == TILEBLAS_OK)
-            status = tb_flag_text(&flags, "list") ? list_cases(&b.cases) : run_cases(&b);
-    }
-    if (status == TB_EXIT_USAGE)
-        (void)fprintf(stderr, "tileblas bench: %s\n", tileblas_last_error());
+    if (set_up(&flags, &b) != TILEBLAS_OK)
+        status = tb_usage_error(argv[0]);
+    else
+        status = tb_flag_text(&flags, "list") ? list_cases(&b.cases) : run_cases(&b);
     tb_free_cases(&b.cases);
     return status;
 }

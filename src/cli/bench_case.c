@@ -15,7 +15,7 @@
 
 enum { DEFAULT_GROUPS = 16, MAX_GROUPS = 1 << 20, GROUP_MULTIPLE = 8 };
 
-const tb_flag tb_case_flags[] = {
+const tb_flag tb_product_flags[] = {
     {"shape", "MxNxK", "an m x k times a k x n matrix, or N for a cube; repeatable"},
     {"op", "NAME", "gemm, bmm, ragged_dot, ragged_dot_transposed or trmm"},
     {"dtype", "TYPE", "f64, f32, c128, c64, f16, bf16 (the default), e4m3, e5m2 or i8"},
@@ -35,6 +35,9 @@ const tb_flag tb_case_flags[] = {
     {"backend", "NAME", "auto, cpu, sm90, sm100 or cublaslt"},
     {"kernel", "GLOB", "time each matching kernel that takes the case; repeatable"},
     {"memory", "WHERE", "device (the default with a GPU) or host"},
+    {0}};
+
+const tb_flag tb_case_flags[] = {
     {"drop-in", NULL, "leave to the first --blas what the drop-in library would leave to it"},
     {"clock", "WHAT", "time a graph of calls (the default), the stream, or the host's part"},
     {"name", "NAME", "the row to report the case under"},
@@ -236,7 +239,7 @@ tileblas_status tb_add_cases(tb_bench_cases *cases, const tb_flags *flags) {
 
 static tileblas_status add_words(tb_bench_cases *cases, char *line, const tb_flags *overrides) {
     tb_flags flags = {0};
-    TB_TRY(tb_read_flag_line(line, (const tb_flag *const[]){tb_case_flags, NULL}, &flags));
+    TB_TRY(tb_read_flag_line(line, (const tb_flag *const[]){tb_product_flags, tb_case_flags, NULL}, &flags));
     if (flags.count == 0)
         return TILEBLAS_OK;
     TB_TRY(tb_append_flags(&flags, overrides));

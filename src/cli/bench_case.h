@@ -41,7 +41,8 @@ typedef struct tb_bench_cases {
     size_t count;
 } tb_bench_cases;
 
-extern const tb_flag tb_case_flags[];
+// What to compute and where, and what else only bench needs to know of a case.
+extern const tb_flag tb_product_flags[], tb_case_flags[];
 
 // Appends a case for each --shape.
 tileblas_status tb_add_cases(tb_bench_cases *cases, const tb_flags *flags);

@@ -7,3 +7,4 @@ int tb_bench_command(int argc, char **argv);
 int tb_info_command(int argc, char **argv);
 int tb_selftest_command(int argc, char **argv);
 int tb_run_command(int argc, char **argv);
+int tb_tune_command(int argc, char **argv);

@@ -1,5 +1,6 @@
 #include "cli/flags.h"
 
+#include "cli/commands.h"
 #include "core/error.h"
 
 #include <ctype.h>
@@ -64,6 +65,29 @@ void tb_print_flags(FILE *stream, const tb_flag *table) {
     for (; table->name; table++)
         (void)fprintf(stream, "  --%s %-*s%s\n", table->name, 21 - (int)strlen(table->name),
                       table->value ? table->value : "", table->help);
+}
+
+int tb_usage_error(const char *command) {
+    (void)fprintf(stderr, "tileblas %s: %s\n", command, tileblas_last_error());
+    return TB_EXIT_USAGE;
+}
+
+bool tb_start_command(int argc, char **argv, const char *about, const tb_flag *const *tables, tb_flags *flags,
+                      int *exit_status) {
+    *exit_status = EXIT_SUCCESS;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--help") != 0 && strcmp(argv[i], "-h") != 0)
+            continue;
+        printf("usage: tileblas %s [FLAGS]\n\n%s\n", argv[0], about);
+        for (; *tables; tables++) {
+            putchar('\n');
+            tb_print_flags(stdout, *tables);
+        }
+        return false;
+    }
+    if (tb_read_flags(argc, argv, tables, flags) != TILEBLAS_OK)
+        *exit_status = tb_usage_error(argv[0]);
+    return *exit_status == EXIT_SUCCESS;
 }
 
 const char *tb_flag_next(const tb_flags *flags, const char *name, size_t *cursor) {

@@ -33,6 +33,14 @@ tileblas_status tb_append_flags(tb_flags *flags, const tb_flags *more);
 
 void tb_print_flags(FILE *stream, const tb_flag *table);
 
+// Reads a command's flags, and answers --help with `about` and the tables. If the command has nothing more to
+// do, returns false and sets its exit status.
+bool tb_start_command(int argc, char **argv, const char *about, const tb_flag *const *tables, tb_flags *flags,
+                      int *exit_status);
+
+// Prints tileblas_last_error() and returns TB_EXIT_USAGE.
+int tb_usage_error(const char *command);
+
 // The last value of a flag, or NULL.
 const char *tb_flag_text(const tb_flags *flags, const char *name);
 

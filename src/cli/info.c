@@ -6,12 +6,14 @@
 #include "cublaslt/kernels.h"
 #include "cuda/gpu.h"
 #include "dispatch/table.h"
+#include "dispatch/tuning_file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static const tb_flag info_flags[] = {
-    {"kernels", NULL, "list the kernels instead"}, {"help", NULL, "show this"}, {0}};
+static const char about[] = "Shows the devices, the back ends and why any is unavailable, and the settings.";
+
+static const tb_flag info_flags[] = {{"kernels", NULL, "list the kernels and their back ends instead"}, {0}};
 
 static void print_devices(void) {
     puts("\ndevices");
@@ -53,6 +55,19 @@ static void print_backends(void) {
     }
 }
 
+static void print_tuning(void) {
+    const char *path = tb_tuning_setting();
+    tb_tuning tuning = {0};
+    printf("  TILEBLAS_TUNING           ");
+    if (!path)
+        puts("none");
+    else if (tb_tuning_read(path, &tuning) == TILEBLAS_OK)
+        printf("%s (entries: %zu)\n", path, tuning.count);
+    else
+        printf("ignored: %s\n", tileblas_last_error());
+    tb_tuning_free(&tuning);
+}
+
 static int print_settings(void) {
     tb_settings settings = {.workspace_limit = TB_INHERITED_LIMIT};
     if (tb_resolve_settings(&settings) != TILEBLAS_OK) {
@@ -64,6 +79,8 @@ static int print_settings(void) {
     printf("  TILEBLAS_PRECISION        %s\n", tb_precision_name(settings.precision));
     printf("  TILEBLAS_WORKSPACE_LIMIT  %zu\n", settings.workspace_limit);
     printf("  TILEBLAS_LOG              %d\n", tb_log_is_enabled());
+    printf("  TILEBLAS_REPORT           %s\n", tb_report_setting() ? tb_report_setting() : "none");
+    print_tuning();
     return EXIT_SUCCESS;
 }
 
@@ -81,16 +98,9 @@ static int print_kernels(void) {
 
 int tb_info_command(int argc, char **argv) {
     tb_flags flags = {0};
-    if (tb_read_flags(argc, argv, (const tb_flag *const[]){info_flags, NULL}, &flags) != TILEBLAS_OK) {
-        (void)fprintf(stderr, "tileblas info: %s\n", tileblas_last_error());
-        return TB_EXIT_USAGE;
-    }
-    if (tb_flag_text(&flags, "help")) {
-        puts("usage: tileblas info [FLAGS]\n\n"
-             "Shows the devices, the back ends and why any is unavailable, and the settings.\n");
-        tb_print_flags(stdout, info_flags);
-        return EXIT_SUCCESS;
-    }
+    int status;
+    if (!tb_start_command(argc, argv, about, (const tb_flag *const[]){info_flags, NULL}, &flags, &status))
+        return status;
     if (tb_flag_text(&flags, "kernels"))
         return print_kernels();
     printf("tileblas %s\n", tileblas_version());

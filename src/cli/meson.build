@@ -22,6 +22,8 @@ cli_sources = files(
   'selftest.c',
   'spot_check.c',
   'suite.c',
+  'tune.c',
+  'tuning_store.c',
   'workload.c',
 )
 if have_cuda

@@ -24,10 +24,10 @@ tileblas_status tb_open_blas(const char *path, tb_blas *blas) {
     for (size_t i = 0; i < TB_COUNT_OF(gemms); i++) {
         blas->gemm[i] = dlsym(library, gemms[i]);
         blas->trmm[i] = dlsym(library, trmms[i]);
-        if (!blas->gemm[i] || !blas->trmm[i])
-            return tb_fail(TILEBLAS_INVALID_ARGUMENT, "--blas \"%s\" is not a BLAS: it has no %s", path,
-                           blas->gemm[i] ? trmms[i] : gemms[i]);
     }
+    if (!blas->gemm[0])
+        return tb_fail(TILEBLAS_INVALID_ARGUMENT, "--blas \"%s\" is not a BLAS: it has no %s", path,
+                       gemms[0]);
     return TILEBLAS_OK;
 }
 
@@ -68,8 +68,10 @@ static tileblas_status run_blas(const tb_runner *runner, size_t offset) {
 
 tileblas_status tb_blas_runner(const tb_workload *workload, const tb_blas *blas, tb_runner *runner) {
     const tb_problem *problem = &workload->problem;
-    if (problem->a.dtype > TILEBLAS_C64 || tb_is_fused(problem))
-        return tb_fail(TILEBLAS_UNSUPPORTED, "BLAS has no such product");
+    int type = (int)problem->a.dtype - TILEBLAS_F64;
+    if (problem->a.dtype > TILEBLAS_C64 || tb_is_fused(problem) || !blas->gemm[type] ||
+        (problem->form == TB_TRIANGULAR && !blas->trmm[type]))
+        return tb_fail(TILEBLAS_UNSUPPORTED, "%s has no such product", blas->name);
     *runner = (tb_runner){.name = blas->name,
                           .run = run_blas,
                           .workload = workload,

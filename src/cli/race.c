@@ -58,13 +58,19 @@ tb_runner tb_our_runner(const tb_workload *workload, const tb_kernel *kernel) {
     return (tb_runner){.run = run_ours, .workload = workload, .state = kernel};
 }
 
-tileblas_status tb_kernel_runners(const tb_workload *workload, const tb_kernel_set *kernels,
-                                  tb_runner *runners, size_t *count) {
-    const char *refusal = "none runs where the operands are";
+static bool is_allowed(const tb_workload *workload, size_t index) {
+    const tb_bench_case *c = workload->c;
+    const tb_kernel *kernel = tb_kernel_at(index);
+    return tb_kernel_runs_on(kernel, workload->rig->device) && (!c->picks_kernels || c->kernels.has[index]) &&
+           (c->backend == TILEBLAS_BACKEND_AUTO || kernel->backends & TB_BACKEND_BIT(c->backend));
+}
+
+tileblas_status tb_kernel_runners(const tb_workload *workload, tb_runner *runners, size_t *count) {
+    const char *refusal = "none belongs to this back end and runs where the operands are";
     bool refused = false;
     *count = 0;
     for (size_t i = 0; i < tb_kernel_count(); i++) {
-        if (!kernels->has[i] || !tb_kernel_runs_on(tb_kernel_at(i), workload->rig->device))
+        if (!is_allowed(workload, i))
             continue;
         tb_choice choice = tb_workload_choice(workload, tb_kernel_at(i));
         if (choice.kernel)
@@ -73,7 +79,7 @@ tileblas_status tb_kernel_runners(const tb_workload *workload, const tb_kernel_s
             refusal = choice.route.detail;
         refused = true;
     }
-    return *count ? TILEBLAS_OK : tb_fail(TILEBLAS_UNSUPPORTED, "no such kernel takes the case: %s", refusal);
+    return *count ? TILEBLAS_OK : tb_fail(TILEBLAS_UNSUPPORTED, "no kernel takes the case: %s", refusal);
 }
 
 static tileblas_status run_on_next_set(const void *state, int64_t index) {

@@ -37,6 +37,5 @@ void tb_race(tb_runner *runners, size_t count, const tb_spots *spots, const tb_m
 // tileblas with the case's settings. `kernel` is NULL to leave the choice to dispatch.
 tb_runner tb_our_runner(const tb_workload *workload, const tb_kernel *kernel);
 
-// A runner for each of `kernels` that takes the workload. Fails if none does.
-tileblas_status tb_kernel_runners(const tb_workload *workload, const tb_kernel_set *kernels,
-                                  tb_runner *runners, size_t *count);
+// A runner for each kernel that the case allows and that takes it. Fails if there is none.
+tileblas_status tb_kernel_runners(const tb_workload *workload, tb_runner *runners, size_t *count);

@@ -1,0 +1,177 @@
+// tileblas tune: times every kernel that takes a product, and saves the fastest for dispatch to use.
+#include "cli/commands.h"
+#include "cli/race.h"
+#include "cli/reports.h"
+#include "cli/tuning_store.h"
+#include "core/settings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char about[] =
+    "Times every kernel that takes each product, and saves the fastest in a tuning file, beside what the "
+    "file\n"
+    "holds for other products and devices. Programs use the file that TILEBLAS_TUNING names.";
+
+static const tb_flag tune_flags[] = {
+    {"report", "PATH", "tune the products of a TILEBLAS_REPORT file or directory; repeatable"},
+    {"top", "N", "how many products of each report, those with the most time first (20)"},
+    {"output", "FILE", "the tuning file; by default TILEBLAS_TUNING, or tileblas-tuning.txt"},
+    {0}};
+
+// A kernel has to beat dispatch's own choice by more than the noise.
+static const double least_gain = 1.02;
+
+// 'r' or 'c', or 0 for a view that a case cannot describe.
+static char layout_of(const tileblas_matrix *view) {
+    if (tb_rows_are_contiguous(view))
+        return 'r';
+    return tb_cols_are_contiguous(view) ? 'c' : 0;
+}
+
+// Fails for a row that names no one product, or whose calls never reached a kernel.
+static bool as_flags(const tb_report_row *row, char *line, size_t size) {
+    const tb_call *call = &row->call;
+    if (!row->has_shape || strcmp(row->backend, "blas") == 0 || strcmp(row->backend, "none") == 0)
+        return false;
+    tb_factors factors = tb_call_factors(call);
+    char layout[] = {layout_of(&call->a), layout_of(&call->b), layout_of(&call->c), '\0'};
+    if (strlen(layout) < 3 || tb_view_is_empty(&call->a) || tb_view_is_empty(&call->b))
+        return false;
+    (void)snprintf(line, size,
+                   "--op %s --dtype %s --b-dtype %s --out-dtype %s --layout %s --shape %" PRId64 "x%" PRId64
+                   "x%" PRId64 " --count %" PRId64 " --memory %s%s%s",
+                   tb_routine_name(call->routine), tb_dtype_name(call->a.dtype), tb_dtype_name(call->b.dtype),
+                   tb_dtype_name(call->c.dtype), layout, call->c.rows, call->c.cols, factors.left.cols,
+                   factors.count, strcmp(row->backend, "cpu") == 0 ? "host" : "device",
+                   call->side == TILEBLAS_RIGHT ? " --side right" : "",
+                   call->uplo == TILEBLAS_UPPER ? " --uplo upper" : "");
+    return true;
+}
+
+// A report does not say whether a trmm was in place, so both ways are tuned.
+static tileblas_status add_row(tb_bench_cases *cases, const tb_call *call, char *line,
+                               const tb_flags *flags) {
+    TB_TRY(tb_add_case_line(cases, line, flags));
+    if (call->routine != TB_TRMM || call->b.dtype != call->c.dtype ||
+        layout_of(&call->b) != layout_of(&call->c))
+        return TILEBLAS_OK;
+    char in_place[TB_MESSAGE_SIZE];
+    (void)snprintf(in_place, sizeof in_place, "--in-place %s", line);
+    return tb_add_case_line(cases, in_place, flags);
+}
+
+static tileblas_status add_report(tb_bench_cases *cases, const char *path, int64_t top,
+                                  const tb_flags *flags) {
+    tb_reports reports = {0};
+    tileblas_status status = tb_read_reports(path, &reports);
+    for (size_t i = 0; i < reports.count && top > 0 && status == TILEBLAS_OK; i++) {
+        char line[TB_MESSAGE_SIZE / 2];
+        if (as_flags(&reports.rows[i], line, sizeof line)) {
+            status = add_row(cases, &reports.rows[i].call, line, flags);
+            top--;
+        }
+    }
+    tb_free_reports(&reports);
+    return status;
+}
+
+static tileblas_status collect_cases(const tb_flags *flags, tb_bench_cases *cases) {
+    bool has_shape = tb_flag_text(flags, "shape"), has_report = tb_flag_text(flags, "report");
+    if (has_shape == has_report)
+        return tb_fail(TILEBLAS_INVALID_ARGUMENT, "give the products with either --shape or --report");
+    if (has_shape)
+        return tb_add_cases(cases, flags);
+    int64_t top = 20;
+    TB_TRY(tb_flag_integer(flags, "top", 1, INT32_MAX, &top));
+    size_t cursor = 0;
+    for (const char *path; (path = tb_flag_next(flags, "report", &cursor));)
+        TB_TRY(add_report(cases, path, top, flags));
+    return cases->count
+               ? TILEBLAS_OK
+               : tb_fail(TILEBLAS_INVALID_ARGUMENT, "the report has no product that ran on a kernel");
+}
+
+static const char *name_of(const tb_runner *runner) {
+    return ((const tb_kernel *)runner->state)->name;
+}
+
+static tileblas_status pick_winner(const tb_runner *runners, size_t count, const tb_runner **winner) {
+    const tb_kernel *predicted = tb_workload_choice(runners->workload, NULL).kernel;
+    const tb_runner *usual = NULL, *fastest = NULL;
+    for (const tb_runner *runner = runners; runner < runners + count; runner++) {
+        if (runner->failure[0] || runner->verdict.wrong) {
+            printf("(%s is left out: %s) ", name_of(runner),
+                   runner->failure[0] ? runner->failure : "it is WRONG");
+            continue;
+        }
+        if (runner->state == predicted)
+            usual = runner;
+        if (!fastest || runner->seconds < fastest->seconds)
+            fastest = runner;
+    }
+    if (!fastest)
+        return tb_fail(TILEBLAS_UNSUPPORTED, "no kernel is left");
+    *winner = usual && usual->seconds < least_gain * fastest->seconds ? usual : fastest;
+    printf("%s, %.2f us", name_of(*winner), 1e6 * (*winner)->seconds);
+    if (usual == *winner)
+        printf(", as untuned");
+    else if (usual)
+        printf(", %.2f times as fast as %s", usual->seconds / fastest->seconds, name_of(usual));
+    return TILEBLAS_OK;
+}
+
+static tileblas_status tune_case(const tb_bench_case *c, const tb_method *method, const char *path) {
+    static tb_workload workload;
+    static tb_spots spots;
+    static tb_runner runners[TB_MAX_KERNELS];
+    size_t count;
+    const tb_runner *winner;
+    TB_TRY(tb_make_workload(c, TB_MOST_CALLS, &workload));
+    TB_TRY(tb_kernel_runners(&workload, runners, &count));
+    TB_TRY(tb_pick_spots(&workload, &spots));
+    tb_race(runners, count, &spots, method);
+    TB_TRY(pick_winner(runners, count, &winner));
+    return tb_store_tuning(path, &workload.problem, workload.rig->device, winner->state);
+}
+
+static int tune_cases(const tb_bench_cases *cases, const tb_method *method, const char *path) {
+    size_t saved = 0;
+    for (size_t i = 0; i < cases->count; i++) {
+        char label[TB_LABEL_SIZE];
+        tb_case_label(&cases->items[i], label);
+        printf("[%zu/%zu] %s: ", i + 1, cases->count, label);
+        (void)fflush(stdout);
+        if (tune_case(&cases->items[i], method, path) == TILEBLAS_OK)
+            saved++;
+        else
+            printf(" FAILED: %s", tileblas_last_error());
+        putchar('\n');
+    }
+    if (saved)
+        printf("Saved %zu of %zu in %s. Set TILEBLAS_TUNING to that file to use them.\n", saved, cases->count,
+               path);
+    return saved == cases->count ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int tb_tune_command(int argc, char **argv) {
+    static const tb_flag *const tables[] = {tune_flags, tb_product_flags, tb_method_flags, NULL};
+    tb_flags flags = {0};
+    int status;
+    if (!tb_start_command(argc, argv, about, tables, &flags, &status))
+        return status;
+    const char *path = tb_flag_text(&flags, "output");
+    if (!path)
+        path = tb_tuning_setting() ? tb_tuning_setting() : "tileblas-tuning.txt";
+
+    tb_method method;
+    tb_bench_cases cases = {0};
+    // Without the old tuning, dispatch's choice is the one to beat.
+    bool is_ready =
+        tileblas_set_tuning(NULL) == TILEBLAS_OK && tb_read_method(&flags, &method) == TILEBLAS_OK &&
+        collect_cases(&flags, &cases) == TILEBLAS_OK && tb_check_tuning_store(path) == TILEBLAS_OK;
+    status = is_ready ? tune_cases(&cases, &method, path) : tb_usage_error(argv[0]);
+    tb_free_cases(&cases);
+    return status;
+}
