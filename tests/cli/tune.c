@@ -1,0 +1,99 @@
+// tileblas tune.
+#include "shell.h"
+
+#define TUNE TILEBLAS "tune" QUICKLY
+#define BENCH TILEBLAS "bench --no-peer" QUICKLY
+#define HEADER "tileblas-tuning 1 release " TB_VERSION "\n"
+
+START_TEST(dispatch_uses_what_tune_saved) {
+    EXPECT_TEXT(tb_shell(0, TUNE "--shape 256 --shape 40x24x32"),
+                "?1/2? gemm bf16 256x256x256 rrr: *us*\n?2/2? *Saved 2 of 2 in tileblas-tuning.txt*");
+    EXPECT_TEXT(tb_shell(0,
+                         "TILEBLAS_TUNING=tileblas-tuning.txt " BENCH
+                         "--shape 256 --shape 128 --shape 40x24x32 | grep -c 'fastest in the tuning file'"),
+                "2\n");
+}
+END_TEST
+
+START_TEST(other_entries_and_the_link_are_kept) {
+    tb_write_text("real", HEADER "device CPU with other\n"
+                                 "dense f64 f64 f64 row row row aligned plain auto 8 8 8 1 unknown\n");
+    tb_shell(0, "chmod 640 real && ln -s real link && " TUNE "--output link --shape 8 --shape 16");
+    tb_shell(0, "TILEBLAS_TUNING=link " TUNE "--shape 16 --kernel portable");
+    EXPECT_TEXT(tb_shell(0, "stat -c %%a real && readlink link && ls && grep -c ^dense real"),
+                "640\nreal\nlink\nreal\n3\n");
+    EXPECT_TEXT(tb_read_text("real"), "*device CPU with other\ndense f64 * 8 8 8 1 unknown\n*");
+    EXPECT_TEXT(tb_read_text("real"),
+                "*\ndense bf16 bf16 bf16 row row row aligned plain auto 16 16 16 1 portable\n*");
+}
+END_TEST
+
+START_TEST(writers_at_the_same_time_lose_nothing) {
+    EXPECT_TEXT(tb_shell(0, "for n in 1 2 3 4; do " TUNE
+                            "--shape ${n}1 --shape ${n}2 --shape ${n}3 >/dev/null & done; "
+                            "wait; grep -c ^dense tileblas-tuning.txt"),
+                "12\n");
+}
+END_TEST
+
+START_TEST(only_a_stale_file_is_replaced) {
+    tb_write_text("notes", "my notes\n");
+    EXPECT_TEXT(tb_shell(2, TUNE "--shape 8 --output notes"),
+                "tileblas tune: *notes, line 1: *mend or remove it*");
+    ck_assert_str_eq(tb_read_text("notes"), "my notes\n");
+    EXPECT_TEXT(tb_shell(2, "mkfifo pipe && " TUNE "--shape 8 --output pipe"),
+                "*pipe is not a regular file\n");
+    EXPECT_TEXT(tb_shell(2, TUNE "--shape 8 --output missing/file"), "*cannot write missing/file: *");
+    EXPECT_TEXT(tb_shell(2, TUNE), "*either --shape or --report\n");
+    tb_write_text("old", "tileblas-tuning 1 release 0.9.0\n");
+    EXPECT_TEXT(tb_shell(0, TUNE "--shape 8 --output old"), "*stale*0.9.0*afresh*");
+    EXPECT_TEXT(tb_read_text("old"), HEADER "* 8 8 8 1 *");
+}
+END_TEST
+
+START_TEST(a_failed_write_leaves_the_file_whole) {
+    tb_write_text("file", HEADER);
+    EXPECT_TEXT(
+        tb_shell(0, "(trap '' XFSZ; ulimit -f 0; " TUNE "--shape 8 --output file; echo $?) | cat; ls"),
+        "*FAILED: cannot write *file: *\n1\nfile\n");
+    ck_assert_str_eq(tb_read_text("file"), HEADER);
+}
+END_TEST
+
+START_TEST(a_report_names_the_products) {
+    tb_write_text("cases", "--shape 24x16x8 --dtype f32 --layout crc\n"
+                           "--shape 24x16x16 --op trmm --side right --in-place --dtype c64\n"
+                           "--shape 24x16x8 --count 3\n"
+                           "--shape 24x16x8 --count 3 --op ragged_dot\n"
+                           "--shape 24x16x8 --count 3 --op ragged_dot_transposed\n");
+    tb_shell(0, "TILEBLAS_REPORT=reports " BENCH "--cases cases");
+    EXPECT_TEXT(tb_shell(0, TUNE "--report reports --output file"), "*Saved 6 of 6*");
+    EXPECT_TEXT(tb_shell(0, "TILEBLAS_TUNING=file " BENCH "--cases cases | grep -c 'tuning file'"), "5\n");
+    EXPECT_TEXT(tb_shell(0, TUNE "--report reports --top 1 --output file"), "*Saved [12] of [12] *");
+    EXPECT_TEXT(tb_shell(2, TUNE "--report cases"), "tileblas tune: *cases*");
+}
+END_TEST
+
+START_TEST(a_damaged_file_warns_once) {
+    tb_write_text("file", HEADER "dense\n");
+    EXPECT_TEXT(tb_shell(0, "TILEBLAS_TUNING=file " BENCH "--shape 8 --shape 9 2>&1 >/dev/null"),
+                "tileblas: ignoring TILEBLAS_TUNING: the tuning file file, line 2: an entry comes before any "
+                "device\n");
+    EXPECT_TEXT(tb_shell(0, "TILEBLAS_TUNING=file " TILEBLAS "info"), "*TILEBLAS_TUNING * ignored: *line 2*");
+}
+END_TEST
+
+void tb_add_tune_tests(Suite *suite) {
+    TCase *tests = tb_add_scratch_case(suite, "tune");
+    tcase_add_test(tests, dispatch_uses_what_tune_saved);
+    tcase_add_test(tests, other_entries_and_the_link_are_kept);
+    tcase_add_test(tests, writers_at_the_same_time_lose_nothing);
+    tcase_add_test(tests, only_a_stale_file_is_replaced);
+    tcase_add_test(tests, a_failed_write_leaves_the_file_whole);
+    tcase_add_test(tests, a_report_names_the_products);
+    tcase_add_test(tests, a_damaged_file_warns_once);
+}
+
+void tb_add_gpu_tune_tests(Suite *suite) {
+    tcase_add_test(tb_add_scratch_case(suite, "tune"), dispatch_uses_what_tune_saved);
+}
