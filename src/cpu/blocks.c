@@ -61,6 +61,7 @@ static void aim(tb_strip *strip, const pass *p, int64_t row, int64_t col, bool i
         strip->d = p->scratch + plan->sums_offset + offset * p->real_size;
         strip->d_row_step = plan->sums_row_step;
     }
+    strip->fetches_d = plan->has_large_d;
     strip->beta = is_first ? problem->beta.re : 1;
     strip->c = is_first ? NULL : strip->d;
     strip->c_row_step = is_first ? problem->c.row_stride * p->parts : strip->d_row_step;

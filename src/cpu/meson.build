@@ -8,7 +8,8 @@ if host_machine.cpu_family() == 'x86_64'
     'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mfma'],
   }
 elif host_machine.cpu_family() == 'aarch64'
-  instruction_sets += {'neon': []}
+  # GCC's early scheduler hoists all loads of a step, and then has to spill sums.
+  instruction_sets += {'neon': cc.get_supported_arguments('-fno-schedule-insns')}
 endif
 
 # Only explicit multiply-adds are fused, so that all copies of an expression round alike.

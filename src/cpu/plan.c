@@ -7,13 +7,14 @@ enum {
     PACKED_B_LIMIT = 1 << 20,
     PACKED_A_LIMIT = 3 << 20,
     SUMS_LIMIT = TB_SCRATCH_SIZE - PACKED_A_LIMIT - PACKED_B_LIMIT,
-    SMALL_FACTOR = 64 << 10, // bytes that stay in the cache however they lie
+    SMALL_FACTOR = 320 << 10, // bytes that stay in the level 2 cache however they lie
     // Reals of k in one pass. The first is a multiple of every side of a tile, as a triangle needs.
     DEPTH = 384,
     DOT_DEPTH = 2048,
     STREAM_DEPTH = 16, // rows of b that hardware prefetchers can follow at once
     THIN = 4,          // lines of the small factor of a matrix-vector shape
     LONG = 32,
+    SMALL_OUTPUT = 16 << 10, // elements
 };
 
 static int64_t cached_b_bytes(void) {
@@ -103,9 +104,10 @@ static void choose_blocks(tb_cpu_plan *plan, bool dots, bool streams) {
     int64_t line_bytes = tb_packed_length(plan->depth * parts) * real_size;
     int64_t b_bytes = streams ? 32 << 10 : cached_b_bytes();
     plan->cached_cols = even_part(p->n, b_bytes / (line_bytes * parts), tile_cols);
-    plan->block_rows = even_part(p->m, PACKED_A_LIMIT / line_bytes, tile_rows);
-    plan->block_cols = p->n;
-    if (!plan->is_direct) {
+    if (plan->is_direct) {
+        plan->block_rows = even_part(p->m, (PACKED_A_LIMIT + SUMS_LIMIT) / line_bytes, tile_rows);
+        plan->block_cols = p->n;
+    } else {
         plan->block_rows = even_part(p->m, tb_min(PACKED_A_LIMIT / line_bytes, 1024 / parts), tile_rows);
         int64_t row_reals = SUMS_LIMIT / real_size / plan->block_rows;
         plan->block_cols = even_part(p->n, (row_reals - 32) / parts, tile_cols);
@@ -145,6 +147,7 @@ void tb_plan_for_cpu(const tb_isa *isa, const tb_problem *problem, tb_cpu_plan *
                    p->b.col_stride == 1 && p->n >= 4 * LONG && !is_small(&p->b);
     plan->kernel = dots ? plan->routines->dot : plan->routines->multiply;
     plan->is_direct = is_direct(p);
+    plan->has_large_d = p->m * p->n > SMALL_OUTPUT;
     describe_factors(plan, transposed, dots);
     choose_blocks(plan, dots, streams);
     choose_packing(plan, dots, streams);

@@ -21,6 +21,7 @@ typedef struct tb_strip {
     const char *c; // NULL if beta is 0
     char *d;
     int64_t c_row_step, d_row_step;
+    bool fetches_d; // d is unlikely to be in the cache
 } tb_strip;
 
 // How to pack a factor.

@@ -5,7 +5,7 @@
 #include "cpu/routines.h"
 #include "cpu/simd/convert.h"
 
-enum { TILE_COLS = TILE_VECTORS * LANES, CACHE_LINE = 64 };
+enum { TILE_COLS = TILE_VECTORS * LANES, CACHE_LINE = 64, STEPS_PER_FETCH = 4 };
 
 // The constants of a tile's code, and the lanes of its last vector.
 typedef struct tile_shape {
@@ -53,6 +53,13 @@ SPECIALIZED void store_tile(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTOR
     }
 }
 
+SPECIALIZED void prefetch_row(const real *row, tile_shape shape) {
+    UNROLLED for (int byte = 0; byte < shape.vectors * VECTOR_BYTES; byte += CACHE_LINE) {
+        __builtin_prefetch((const char *)row + byte, 1);
+    }
+    __builtin_prefetch(row + (shape.vectors - 1) * LANES + shape.last_lanes - 1, 1);
+}
+
 SPECIALIZED void multiply_tile(tile_shape shape, const tb_strip *strip, int64_t col) {
     vector sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < shape.rows; i++) {
@@ -63,11 +70,16 @@ SPECIALIZED void multiply_tile(tile_shape shape, const tb_strip *strip, int64_t 
     const real *a = (const real *)strip->a.data;
     const real *b = (const real *)strip->b.data + col * strip->b.panel_step;
     int64_t a_step = strip->a.depth_step, b_step = strip->b.depth_step;
-    if (strip->depth >= 32)
-        for (int64_t i = 0; i < strip->rows; i++)
-            UNROLLED for (int v = 0; v <= shape.vectors; v++)
-                __builtin_prefetch((real *)strip->d + i * strip->d_row_step + col + v * LANES, 1);
-    for (int64_t left = strip->depth; left > 0; left--, a += a_step, b += b_step)
+    // The first steps each fetch a row of d. All rows at once would fill the queue of misses and stall.
+    int64_t left = strip->depth;
+    if (strip->fetches_d && shape.vectors == TILE_VECTORS && left >= STEPS_PER_FETCH * shape.rows)
+        for (int64_t i = 0; i < strip->rows; i++, left -= STEPS_PER_FETCH) {
+            prefetch_row((const real *)strip->d + i * strip->d_row_step + col, shape);
+            _Pragma("GCC unroll 1") for (int step = 0; step < STEPS_PER_FETCH;
+                                         step++, a += a_step, b += b_step)
+                add_outer_product(shape, sums, a, offsets, b);
+        }
+    for (; left > 0; left--, a += a_step, b += b_step)
         add_outer_product(shape, sums, a, offsets, b);
     store_tile(shape, sums, strip, col);
 }

@@ -4,6 +4,9 @@
 #include "cpu/routines.h"
 #include "cpu/simd/convert.h"
 
+// A source whose lines lie side by side is read this many steps of depth at a time, across all panels.
+enum { SWEEP = 16 };
+
 // A rectangle of the caller's elements, to be widened into contiguous rows of reals.
 typedef struct copy {
     const char *from;
@@ -18,8 +21,10 @@ SPECIALIZED void copy_by_rows(tileblas_dtype dtype, copy job, int64_t col_stride
         const char *from = job.from + i * job.row_stride * size;
         real *to = job.to + i * job.to_row_step;
         int64_t j = 0;
-        for (; j + per_vector <= job.cols; j += per_vector)
+        for (; j + per_vector <= job.cols; j += per_vector) {
+            prefetch_to_level2(from + j * col_stride * size, SWEEP * job.row_stride * size);
             store(to + j * parts, load_elements(dtype, from + j * col_stride * size, col_stride, per_vector));
+        }
         if (j < job.cols)
             store_first(to + j * parts,
                         load_elements(dtype, from + j * col_stride * size, col_stride, job.cols - j),
@@ -33,6 +38,8 @@ SPECIALIZED void copy_square(tileblas_dtype dtype, copy job, int64_t row, int64_
     vector square[LANES];
     UNROLLED for (int j = 0; j < LANES; j++) {
         int64_t offset = row + (col + tb_min(j, cols - 1)) * job.col_stride;
+        prefetch_to_level2(job.from + offset * tb_dtype_size(dtype),
+                           LANES * job.col_stride * tb_dtype_size(dtype));
         square[j] = load_elements(dtype, job.from + offset * tb_dtype_size(dtype), 1, rows);
     }
     transpose(square);
@@ -160,8 +167,7 @@ static tb_panels pack(const tb_packing *how, int64_t matrix, tb_range lines, tb_
     int64_t parts = tb_parts_of(how->source.dtype), twins = how->expands ? 2 : 1;
     int64_t length = tb_packed_length(depth.size * parts), width = how->width * twins;
     tb_panels packed = {to, length, how->along_depth ? length : 1, how->along_depth ? 1 : width};
-    // A source whose lines lie side by side is read a few steps of depth at a time, across all panels.
-    int64_t sweep = how->source.row_stride == 1 && !how->along_depth ? 16 : depth.size;
+    int64_t sweep = how->source.row_stride == 1 && !how->along_depth ? SWEEP : depth.size;
     for (int64_t k = depth.begin; k < tb_end_of(depth); k += sweep)
         for (int64_t line = lines.begin; line < tb_end_of(lines); line += how->width) {
             panel p = {NULL, tb_slice(lines, line, how->width), tb_slice(depth, k, sweep),

@@ -83,6 +83,12 @@ SPECIALIZED void store(void *to, vector x) {
     memcpy(to, &x, sizeof x);
 }
 
+// The address may lie outside the operand, where pointer arithmetic may not go.
+SPECIALIZED void prefetch_to_level2(const void *base, int64_t bytes_ahead) {
+    __builtin_prefetch((const void *)((uintptr_t)base + bytes_ahead), 0,
+                       2); // NOLINT(performance-no-int-to-ptr)
+}
+
 // Each round of interleaving moves one bit of the row number into the lane number.
 SPECIALIZED void transpose(vector rows[LANES]) {
     UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
