@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <omp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -100,9 +99,7 @@ static bool kernel_passes(const selftest *test, const tb_kernel *kernel, const t
 
 // In the child. Returns after the last row, or after one that has left the GPU unusable.
 static void test_rows(const selftest *test, progress *now) {
-    // Every case allocates anew, and fresh pages cost more than the check.
-    mallopt(M_MMAP_MAX, 0);
-    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+    tb_keep_freed_memory();
     const tb_device *gpu = tb_gpu_absence() ? NULL : tb_gpu_device(0);
     if (!gpu && now->row == 0)
         printf("no GPU kernel is tested: %s\n", tb_gpu_absence());

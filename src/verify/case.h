@@ -54,6 +54,7 @@ typedef enum tb_storage {
     TB_IN_MANAGED,
 } tb_storage;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by subject
 typedef struct tb_case {
     tb_routine routine;
     tileblas_dtype dtype;

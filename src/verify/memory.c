@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "cuda/gpu.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -38,6 +39,11 @@ static tileblas_status copy_with_gpu(void *to, const void *from, size_t size, bo
     return reading ? TILEBLAS_OK : tb_stream_wait(NULL);
 }
 #endif
+
+void tb_keep_freed_memory(void) {
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+}
 
 static size_t fenced_size(const tb_block *block) {
     return (size_t)tb_round_up((int64_t)block->size, 16);

@@ -10,6 +10,9 @@ typedef struct tb_block {
     bool fenced; // on the host, an inaccessible page follows; on a device, only a sanitizer minds the end
 } tb_block;
 
+// For a process that runs many cases. Each allocates anew, and fresh pages would cost more than the check.
+void tb_keep_freed_memory(void);
+
 // Fills in `bytes` from the other fields.
 tileblas_status tb_block_allocate(tb_block *block);
 

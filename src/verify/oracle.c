@@ -72,14 +72,21 @@ int64_t tb_oracle_source(const tb_oracle *oracle, int64_t matrix, int64_t row) {
 }
 
 // A dimension of one element stands for all.
-static inline tileblas_scalar element(const tileblas_matrix *view, int64_t matrix, int64_t row, int64_t col) {
+static inline const char *address(const tileblas_matrix *view, int64_t matrix, int64_t row, int64_t col) {
     int64_t offset = (view->batch_count > 1 ? matrix * view->batch_stride : 0) +
                      (view->rows > 1 ? row * view->row_stride : 0) +
                      (view->cols > 1 ? col * view->col_stride : 0);
-    tileblas_scalar value =
-        tb_read_number(view->dtype, (const char *)view->data + offset * tb_dtype_size(view->dtype));
+    return (const char *)view->data + offset * tb_dtype_size(view->dtype);
+}
+
+static inline tileblas_scalar value_at(const tileblas_matrix *view, const char *at) {
+    tileblas_scalar value = tb_read_number(view->dtype, at);
     value.im = view->conjugate ? -value.im : value.im;
     return value;
+}
+
+static tileblas_scalar element(const tileblas_matrix *view, int64_t matrix, int64_t row, int64_t col) {
+    return value_at(view, address(view, matrix, row, col));
 }
 
 static double scale(const tileblas_matrix *view, int64_t matrix, int64_t row, int64_t col) {
@@ -132,29 +139,52 @@ static double relative_bound(const tb_call *call, int64_t terms, bool whole) {
     return tb_dtype_is_fp8(dtype) ? bound + (double)(tb_min(terms, 128) + 4) * 0x1p-13 : bound;
 }
 
+// Adds terms that share their scales. Returns whether all their factors are small whole numbers.
+static bool add_terms(const tb_oracle *oracle, int64_t source, int64_t row, int64_t col, term_range terms,
+                      tb_sum *sum) {
+    const tb_call *call = &oracle->call;
+    const tileblas_matrix *left = &oracle->left, *right = &oracle->right;
+    const char *xs = address(left, source, row, 0), *ys = address(right, source, 0, col);
+    int64_t size = tb_dtype_size(left->dtype);
+    bool is_complex = tb_dtype_is_complex(left->dtype), on_left = call->side == TILEBLAS_LEFT, whole = true;
+    tileblas_scalar x[TILEBLAS_SCALE_BLOCK], y[TILEBLAS_SCALE_BLOCK];
+    for (int64_t p = terms.begin, i = 0; p < terms.end; p++, i++) {
+        const tileblas_scalar one = {1, 0};
+        x[i] = p == terms.unit && on_left ? one : value_at(left, xs + p * left->col_stride * size);
+        y[i] = p == terms.unit && !on_left ? one : value_at(right, ys + p * right->row_stride * size);
+    }
+    tb_sum part = {0};
+    for (int64_t i = 0; i < terms.end - terms.begin && !isnan(part.magnitude); i++) {
+        whole = whole && is_small_whole(x[i]) && is_small_whole(y[i]);
+        part.magnitude += magnitude_of(x[i]) * magnitude_of(y[i]);
+        part.re += (long double)x[i].re * y[i].re;
+        if (is_complex) {
+            part.re -= (long double)x[i].im * y[i].im;
+            part.im += (long double)x[i].re * y[i].im + (long double)x[i].im * y[i].re;
+        }
+    }
+    int64_t block = terms.begin / TILEBLAS_SCALE_BLOCK;
+    double a_scale = scale(&call->options.a_scale, source, row, block);
+    double b_scale = scale(&call->options.b_scale, source, block, col);
+    sum->re += part.re * a_scale * b_scale;
+    sum->im += part.im;
+    sum->magnitude += part.magnitude * fabs(a_scale * b_scale);
+    return whole && is_whole(a_scale, 4) && is_whole(b_scale, 4);
+}
+
 tb_sum tb_oracle_sum(const tb_oracle *oracle, int64_t source, int64_t row, int64_t col) {
     const tb_call *call = &oracle->call;
-    const tileblas_scalar one = {1, 0};
     term_range terms = terms_of(oracle, source, row, col);
-    bool is_complex = tb_dtype_is_complex(call->a.dtype), on_left = call->side == TILEBLAS_LEFT, whole = true;
     tb_sum sum = {0};
-    for (int64_t p = terms.begin; p < terms.end && !isnan(sum.magnitude); p++) {
-        tileblas_scalar x = p == terms.unit && on_left ? one : element(&oracle->left, source, row, p);
-        tileblas_scalar y = p == terms.unit && !on_left ? one : element(&oracle->right, source, p, col);
-        double scales = scale(&call->options.a_scale, source, row, p / TILEBLAS_SCALE_BLOCK) *
-                        scale(&call->options.b_scale, source, p / TILEBLAS_SCALE_BLOCK, col);
-        whole = whole && is_small_whole(x) && is_small_whole(y) && is_whole(scales, 16);
-        sum.magnitude += magnitude_of(x) * magnitude_of(y) * fabs(scales);
-        sum.re += (long double)x.re * y.re * scales;
-        if (is_complex) {
-            sum.re -= (long double)x.im * y.im;
-            sum.im += (long double)x.re * y.im + (long double)x.im * y.re;
-        }
+    bool whole = true;
+    for (term_range block = terms; block.begin < terms.end; block.begin = block.end) {
+        block.end = tb_min(tb_round_up(block.begin + 1, TILEBLAS_SCALE_BLOCK), terms.end);
+        whole &= add_terms(oracle, source, row, col, block, &sum);
     }
     whole = whole && sum.magnitude * epsilon(call) < 0x1p-3;
     sum.bound = relative_bound(call, terms.end - terms.begin, whole) * sum.magnitude;
     if (!whole) // each term may underflow
-        sum.bound += (double)(terms.end - terms.begin) * (sums_in_double(call) ? DBL_TRUE_MIN : FLT_TRUE_MIN);
+        sum.bound += (double)(terms.end - terms.begin) * (sums_in_double(call) ? DBL_MIN : FLT_TRUE_MIN);
     return sum;
 }
 

@@ -1,6 +1,7 @@
 #include "verify/plan.h"
 
 #include "cublaslt/kernels.h"
+#include "verify/fill.h"
 
 // Families take turns in this order, so that even a short plan has most, and the costly ones are rare.
 static const tb_family turns[] = {
@@ -41,21 +42,20 @@ static double weight_limit(const tb_plan *plan, tb_family family) {
     return family == TB_LARGE ? 1.2e7 : 2.5e6;
 }
 
-static bool is_taken(const tb_plan *plan, const tb_case *c) {
+bool tb_kernel_takes(const tb_kernel *kernel, const tb_device *device, const tb_case *c) {
     tb_call call = tb_case_call(c);
     tb_problem problem;
     if (!tb_lower(&call, &problem))
         return false;
-    if (!plan->kernel)
+    if (!kernel)
         return true;
-    if (!c->sizes_on_device && problem.group_sizes) {
-        // A row may look at sizes in host memory. These are enough for any family.
-        static const int32_t empty_groups[8192];
-        problem.host_group_sizes = empty_groups;
+    int32_t sizes[8192]; // enough for any family
+    if (problem.group_sizes && !c->sizes_on_device && c->count <= (int64_t)TB_COUNT_OF(sizes)) {
+        tb_fill_group_sizes(c, sizes);
+        problem.group_sizes = problem.host_group_sizes = sizes;
     }
-    tb_target target = {.device = plan->device, .workspace_limit = tb_case_workspace_limit(c)};
-    return !plan->kernel->refusal(plan->kernel, &problem, &target) &&
-           plan->kernel->cost(plan->kernel, &problem, &target) < 0.05;
+    tb_target target = {.device = device, .workspace_limit = tb_case_workspace_limit(c)};
+    return !kernel->refusal(kernel, &problem, &target) && kernel->cost(kernel, &problem, &target) < 0.05;
 }
 
 // Weighs the traits of the case that are new to the plan. After `mark` they no longer are.
@@ -95,7 +95,8 @@ static bool pick(tb_plan *plan, tb_family family, tb_case *best) {
     for (int draws = 0, found = 0; found < CANDIDATES && draws < (found ? ENOUGH_DRAWS : DRAWS_TO_GIVE_UP);
          draws++) {
         tb_case c = tb_draw_case(&plan->random, family, plan->device ? TB_IN_DEVICE : TB_IN_HOST);
-        if (tb_case_weight(&c) > weight_limit(plan, family) || !is_taken(plan, &c))
+        if (tb_case_weight(&c) > weight_limit(plan, family) ||
+            !tb_kernel_takes(plan->kernel, plan->device, &c))
             continue;
         found++;
         // A case without a product says nothing about the traits of its factors.

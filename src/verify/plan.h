@@ -19,6 +19,10 @@ typedef struct tb_plan {
 // Why this machine cannot try a row that is meant for the device, as a phrase in static storage; or NULL.
 const char *tb_kernel_absence(const tb_kernel *kernel, const tb_device *device);
 
+// Whether the case is one for the row: it leaves something to do, and the row neither refuses it nor expects
+// to take long. A `kernel` of NULL stands for dispatch, which refuses nothing.
+bool tb_kernel_takes(const tb_kernel *kernel, const tb_device *device, const tb_case *c);
+
 // Pure, so the same seed gives the same cases, and the device need not exist.
 tb_plan tb_make_plan(const tb_kernel *kernel, const tb_device *device, uint64_t seed);
 

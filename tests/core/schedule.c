@@ -26,6 +26,7 @@ static struct {
     } while (0)
 
 static uint64_t bits(int64_t begin, int64_t end) {
+    EXPECT(0 <= begin && begin <= end && end < 64);
     return (UINT64_C(1) << end) - (UINT64_C(1) << begin);
 }
 
@@ -150,7 +151,7 @@ START_TEST(workers_finish_a_triangle_together) {
         total += terms;
         longest = tb_max(longest, terms);
     }
-    ck_assert_double_lt((double)longest, 1.02 * (double)total / WORKERS);
+    ck_assert_int_lt(longest * WORKERS, total + total / 50);
 }
 END_TEST
 

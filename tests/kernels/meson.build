@@ -1,0 +1,40 @@
+everywhere = static_library(
+  'kernel_tests',
+  'common.c',
+  'endurance.c',
+  'far_offsets.c',
+  'known_faults.c',
+  'process.c',
+  'rows.c',
+  dependencies: test_dep,
+)
+programs = {'kernels': ['host', ['host_main.c', 'oracle.c', 'trials.c']]}
+if have_cuda
+  programs += {
+    'gpu_kernels': ['gpu', ['capture.c', 'gpu_main.c', 'graphs.c', 'streams.c']],
+    'gpu_process': ['gpu', ['capture.c', 'gpu_process.c']],
+  }
+endif
+
+# For the test that opens the shared library.
+library_path = environment()
+library_path.prepend('LD_LIBRARY_PATH', meson.project_build_root() / 'src')
+
+foreach name, program : programs
+  test(
+    name,
+    executable(
+      'test_' + name,
+      program[1],
+      'shortage.c',
+      link_with: everywhere,
+      link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=posix_memalign,--wrap=dlopen',
+      dependencies: test_dep,
+    ),
+    env: library_path,
+    depends: libtileblas,
+    suite: program[0],
+    is_parallel: program[0] == 'host', # one test fills the GPU, and another measures its free memory
+    timeout: 600,
+  )
+endforeach

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 TCase *tb_add_case(Suite *suite, const char *name) {
     TCase *tests = tcase_create(name);
@@ -25,10 +27,29 @@ int tb_run_tests(Suite *suite) {
     return run(suite, CK_FORK_GETENV);
 }
 
-int tb_run_gpu_tests(Suite *suite) {
-    if (!tb_gpu_absence())
-        return run(suite, CK_NOFORK);
-    printf("skipped: %s\n", tb_gpu_absence());
+static bool finds_gpu(void) {
+    if (tb_gpu_absence())
+        printf("skipped: %s\n", tb_gpu_absence());
+    return !tb_gpu_absence();
+}
+
+static int skip(Suite *suite) {
     srunner_free(srunner_create(suite));
     return TB_EXIT_SKIPPED;
+}
+
+int tb_run_gpu_tests(Suite *suite) {
+    return finds_gpu() ? run(suite, CK_NOFORK) : skip(suite);
+}
+
+int tb_run_gpu_tests_apart(Suite *suite) {
+    pid_t scout = fork();
+    if (scout == 0) {
+        bool found = finds_gpu();
+        (void)fflush(stdout);
+        _exit(found ? EXIT_SUCCESS : TB_EXIT_SKIPPED);
+    }
+    int status = 0;
+    waitpid(scout, &status, 0);
+    return WIFEXITED(status) && WEXITSTATUS(status) == TB_EXIT_SKIPPED ? skip(suite) : run(suite, CK_FORK);
 }

@@ -13,3 +13,6 @@ int tb_run_tests(Suite *suite);
 
 // Runs all tests in this process, so that CUDA starts once. Without a GPU, says why and reports a skip.
 int tb_run_gpu_tests(Suite *suite);
+
+// The same, but each test gets a process in which CUDA has not started. That costs about a second a test.
+int tb_run_gpu_tests_apart(Suite *suite);
