@@ -5,6 +5,7 @@ endif
 
 library_sources += files(
   'check.c',
+  'factor.c',
   'fetch.c',
   'finish.c',
   'gpu.c',
@@ -12,6 +13,7 @@ library_sources += files(
   'locate.c',
   'repack.c',
   'tensor_map.c',
+  'tiling.c',
   'upload.c',
   'workspace.c',
 )
