@@ -9,6 +9,13 @@ test(
 )
 
 test(
+  'api_examples',
+  find_program('examples'),
+  args: [files('../../docs/api.md'), cc.cmd_array(), '-I' + meson.project_source_root() / 'include'],
+  suite: 'host',
+)
+
+test(
   'header_c99',
   executable(
     'test_header_c99',

@@ -58,10 +58,9 @@ START_TEST(workspace_limits) {
 }
 END_TEST
 
-#define BAD_LIMIT(text)                                                                                      \
-    {"TILEBLAS_WORKSPACE_LIMIT", text,                                                                       \
-     "TILEBLAS_WORKSPACE_LIMIT is \"" text                                                                   \
-     "\"; use a whole number of bytes, with K, M or G if you like, such as 512M"}
+#define BAD_LIMIT(variable, text)                                                                            \
+    {variable, text,                                                                                         \
+     variable " is \"" text "\"; use a whole number of bytes, with K, M or G if you like, such as 512M"}
 
 static const struct {
     const char *variable, *text, *message;
@@ -70,11 +69,12 @@ static const struct {
     {"TILEBLAS_BACKEND", "%s%n", "TILEBLAS_BACKEND is \"%s%n\"; use auto, cpu, sm90, sm100 or cublaslt"},
     {"TILEBLAS_PRECISION", "default", "TILEBLAS_PRECISION is \"default\"; use auto, ieee, fast or tf32"},
     {"TILEBLAS_LOG", "yes", "TILEBLAS_LOG is \"yes\"; use 0 or 1"},
-    BAD_LIMIT("-1"),
-    BAD_LIMIT("1.5G"),
-    BAD_LIMIT("M"),
-    BAD_LIMIT("99999999999G"),
-    BAD_LIMIT("99999999999999999999"),
+    BAD_LIMIT("TILEBLAS_STAGING_LIMIT", "half"),
+    BAD_LIMIT("TILEBLAS_WORKSPACE_LIMIT", "-1"),
+    BAD_LIMIT("TILEBLAS_WORKSPACE_LIMIT", "1.5G"),
+    BAD_LIMIT("TILEBLAS_WORKSPACE_LIMIT", "M"),
+    BAD_LIMIT("TILEBLAS_WORKSPACE_LIMIT", "99999999999G"),
+    BAD_LIMIT("TILEBLAS_WORKSPACE_LIMIT", "99999999999999999999"),
 };
 
 START_TEST(a_bad_value_fails_every_call) {
@@ -88,7 +88,9 @@ END_TEST
 
 START_TEST(a_setter_replaces_a_bad_value) {
     setenv("TILEBLAS_BACKEND", "gpu", 1);
+    ck_assert_int_eq(tileblas_get_backend(NULL), TILEBLAS_BACKEND_DEFAULT);
     ck_assert_int_eq(tileblas_set_backend(NULL, TILEBLAS_BACKEND_CPU), TILEBLAS_OK);
+    ck_assert_int_eq(tileblas_get_backend(NULL), TILEBLAS_BACKEND_CPU);
     ck_assert_int_eq(multiply(NULL, TILEBLAS_BACKEND_DEFAULT), TILEBLAS_OK);
 }
 END_TEST
