@@ -172,6 +172,9 @@ static tileblas_status read_line(FILE *file, line *next) {
             text += strlen(byte_order_mark);
         if (!strchr(text, '\n') && !feof(file))
             return DAMAGED("it is too long, or not text");
+        const char *ending = strchrnul(text, '\r');
+        if (ending[strspn(ending, spaces)])
+            return DAMAGED("it ends with CR alone; use LF or CRLF");
         *strchrnul(text, '#') = '\0';
         next->count = 0;
         for (char *word = strtok_r(text, spaces, &rest); word; word = strtok_r(NULL, spaces, &rest)) {

@@ -103,6 +103,7 @@ static const struct {
     const char *text, *message;
 } bad_files[] = {
     {"{}\n", "*line 1: a tuning file starts with*"},
+    {HEADER "# a note\rdevice x\r", "*line 2: it ends with CR alone*"},
     {"tileblas-tuning 2\n", "*line 1: the format is \"2\" but this release reads 1"},
     {"tileblas-tuning 1 release 0.1.0\n",
      "*file is stale: it was measured with release 0.1.0, not " TB_VERSION},
