@@ -174,6 +174,7 @@ static tileblas_status run_case(bench *b, const tb_bench_case *c) {
 }
 
 static int run_cases(bench *b) {
+    tb_size_results(&b->results, &b->cases, b->blas_count > 0);
     for (const tb_bench_case *c = b->cases.items; c < b->cases.items + b->cases.count; c++)
         if (run_case(b, c) != TILEBLAS_OK)
             tb_write_failure(&b->results, c, NULL, tileblas_last_error());

@@ -129,7 +129,7 @@ static tileblas_status read_kernels(const tb_flags *flags, tb_bench_case *c) {
     for (const char *glob; (glob = tb_flag_next(flags, "kernel", &cursor));) {
         bool found = false;
         for (size_t i = 0; i < tb_kernel_count(); i++)
-            if (fnmatch(glob, tb_kernel_at(i)->name, 0) == 0)
+            if (fnmatch(glob, tb_kernel_at(i)->name, FNM_EXTMATCH) == 0)
                 found = c->picks_kernels = c->kernels.has[i] = true;
         REQUIRE(found, "no kernel matches \"%.64s\"; `tileblas info --kernels` lists them", glob);
     }

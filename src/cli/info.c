@@ -78,6 +78,7 @@ static int print_settings(void) {
     printf("  TILEBLAS_BACKEND          %s\n", tb_backend_name(settings.backend));
     printf("  TILEBLAS_PRECISION        %s\n", tb_precision_name(settings.precision));
     printf("  TILEBLAS_WORKSPACE_LIMIT  %zu\n", settings.workspace_limit);
+    printf("  TILEBLAS_STAGING_LIMIT    %zu\n", tb_staging_limit());
     printf("  TILEBLAS_LOG              %d\n", tb_log_is_enabled());
     printf("  TILEBLAS_REPORT           %s\n", tb_report_setting() ? tb_report_setting() : "none");
     print_tuning();

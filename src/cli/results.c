@@ -26,7 +26,7 @@ static cell microseconds(double seconds) {
 
 static cell trillions_a_second(double amount, double seconds) {
     double rate = amount / seconds / 1e12;
-    return format("%.*f", rate < 10 ? 3 : 1, rate);
+    return format("%.*f", rate < 10 ? 3 + (rate < 0.1) : 1, rate);
 }
 
 static cell peer_name(const tb_runner *peer) {
@@ -48,21 +48,32 @@ static bool is_on_our_kernel(const char *route) {
 static void end_row(tb_results *results) {
     if (!results->json && results->row.ratios > 1)
         printf("%-*s worst ratio %.3f, geometric mean %.3f of %d; %d of %d cases on our own kernels\n",
-               ROW_WIDTH, results->last_case->row, results->row.worst,
+               results->row_width, results->last_case->row, results->row.worst,
                exp(results->row.log_sum / results->row.ratios), results->row.ratios,
                results->row.on_our_kernels, results->row.cases);
     memset(&results->row, 0, sizeof results->row);
 }
 
+static void print_cells(const tb_results *results, const char *const ours[3], const char *const peer[3],
+                        const char *error, const char *predicted) {
+    printf("%9s %8s %6s ", ours[0], ours[1], ours[2]);
+    if (results->shows_peers)
+        printf("%6s %9s %-14s ", peer[0], peer[1], peer[2]);
+    printf("%7s %9s  ", error, predicted);
+}
+
 // Only a case's first line names it.
-static void begin_line(tb_results *results, const tb_bench_case *c) {
-    if (!results->written)
-        printf("%-*s %-*s %9s %8s %6s %6s %9s %-14s %7s %9s  %s\n", ROW_WIDTH, "row", LABEL_WIDTH, "case",
-               "us", "TFLOP/s", "TB/s", "ratio", "peer us", "peer", "error", "model us", "route");
+static void begin_line(const tb_results *results, const tb_bench_case *c) {
+    if (!results->written) {
+        printf("%-*s %-*s ", results->row_width, "row", results->label_width, "case");
+        print_cells(results, (const char *const[]){"us", "TFLOP/s", "TB/s"},
+                    (const char *const[]){"ratio", "peer us", "peer"}, "error", "model us");
+        puts("route");
+    }
     char label[TB_LABEL_SIZE] = "";
     if (c != results->last_case)
         tb_case_label(c, label);
-    printf("%-*s %-*s ", ROW_WIDTH, label[0] ? c->row : "", LABEL_WIDTH, label);
+    printf("%-*s %-*s ", results->row_width, label[0] ? c->row : "", results->label_width, label);
 }
 
 static void print_wrong_element(const tb_result *result) {
@@ -73,16 +84,21 @@ static void print_wrong_element(const tb_result *result) {
            verdict->first_wrong_value.re, spot->want.re);
 }
 
-static void print_result(const tb_result *result) {
+static void print_result(const tb_results *results, const tb_result *result) {
     const tb_runner *ours = result->ours, *peer = result->peer;
     const tb_problem *problem = &ours->workload->problem;
-    cell blank = {""};
-    printf("%9s %8s %6s %6s %9s %-14s %7.1e %9s  ", microseconds(ours->seconds).text,
-           trillions_a_second(tb_problem_flops(problem), ours->seconds).text,
-           trillions_a_second(tb_problem_bytes(problem), ours->seconds).text,
-           (peer ? format("%.3f", peer->seconds / ours->seconds) : blank).text,
-           microseconds(peer ? peer->seconds : 0).text, (peer ? peer_name(peer) : blank).text,
-           ours->verdict.error, microseconds(result->predicted_seconds).text);
+    cell time = microseconds(ours->seconds),
+         flops = trillions_a_second(tb_problem_flops(problem), ours->seconds),
+         bytes = trillions_a_second(tb_problem_bytes(problem), ours->seconds);
+    cell ratio = {""}, peer_time = {""}, name = {""};
+    if (peer) {
+        ratio = format("%.3f", peer->seconds / ours->seconds);
+        peer_time = microseconds(peer->seconds);
+        name = peer_name(peer);
+    }
+    print_cells(results, (const char *const[]){time.text, flops.text, bytes.text},
+                (const char *const[]){ratio.text, peer_time.text, name.text},
+                format("%.1e", ours->verdict.error).text, microseconds(result->predicted_seconds).text);
     if (forced_kernel(result))
         printf("%s%s", forced_kernel(result)->name, result->is_dispatch_choice ? " *" : "");
     else
@@ -155,12 +171,24 @@ static void end(tb_results *results, bool failed) {
     (void)fflush(stdout);
 }
 
+void tb_size_results(tb_results *results, const tb_bench_cases *cases, bool has_host_peers) {
+    results->row_width = ROW_WIDTH;
+    results->label_width = LABEL_WIDTH;
+    for (const tb_bench_case *c = cases->items; c < cases->items + cases->count; c++) {
+        char label[TB_LABEL_SIZE];
+        tb_case_label(c, label);
+        results->row_width = (int)tb_max(results->row_width, (int64_t)strlen(c->row));
+        results->label_width = (int)tb_max(results->label_width, (int64_t)strlen(label));
+        results->shows_peers |= !c->on_host || has_host_peers;
+    }
+}
+
 void tb_write_result(tb_results *results, const tb_result *result) {
     begin(results, result->c);
     if (results->json)
         print_json(results, result_as_json(results, result));
     else
-        print_result(result);
+        print_result(results, result);
     results->row.cases++;
     results->row.on_our_kernels += is_on_our_kernel(result->ours->route);
     if (result->peer && !forced_kernel(result)) {

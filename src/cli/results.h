@@ -15,6 +15,8 @@ typedef struct tb_result {
 
 typedef struct tb_results {
     bool json, sustained;
+    bool shows_peers;
+    int row_width, label_width;
     size_t written, failed;
     const tb_bench_case *last_case;
     struct {
@@ -22,6 +24,9 @@ typedef struct tb_results {
         double worst, log_sum;
     } row;
 } tb_results;
+
+// Fits the table to the cases that it is going to show.
+void tb_size_results(tb_results *results, const tb_bench_cases *cases, bool has_host_peers);
 
 void tb_write_result(tb_results *results, const tb_result *result);
 void tb_write_failure(tb_results *results, const tb_bench_case *c, const char *kernel, const char *failure);

@@ -3,15 +3,16 @@
 
 #define TUNE TILEBLAS "tune" QUICKLY
 #define BENCH TILEBLAS "bench --no-peer" QUICKLY
+// Tuned among these alone, a product gets a kernel that dispatch would not pick by itself.
+#define SLOWEST "--kernel '@(portable|plain)' "
+#define COUNT_SLOWEST " | grep -Ec 'cpu/portable:|cuda/plain:'"
 #define HEADER "tileblas-tuning 1 release " TB_VERSION "\n"
 
 START_TEST(dispatch_uses_what_tune_saved) {
     EXPECT_TEXT(tb_shell(0, TUNE "--shape 256 --shape 40x24x32"),
                 "?1/2? gemm bf16 256x256x256 rrr: *us*\n?2/2? *Saved 2 of 2 in tileblas-tuning.txt*");
-    EXPECT_TEXT(tb_shell(0,
-                         "TILEBLAS_TUNING=tileblas-tuning.txt " BENCH
-                         "--shape 256 --shape 128 --shape 40x24x32 | grep -c 'fastest in the tuning file'"),
-                "2\n");
+    tb_shell(0, TUNE SLOWEST "--shape 256");
+    EXPECT_TEXT(tb_shell(0, "TILEBLAS_TUNING=tileblas-tuning.txt " BENCH "--shape 256" COUNT_SLOWEST), "1\n");
 }
 END_TEST
 
@@ -67,8 +68,8 @@ START_TEST(a_report_names_the_products) {
                            "--shape 24x16x8 --count 3 --op ragged_dot\n"
                            "--shape 24x16x8 --count 3 --op ragged_dot_transposed\n");
     tb_shell(0, "TILEBLAS_REPORT=reports " BENCH "--cases cases");
-    EXPECT_TEXT(tb_shell(0, TUNE "--report reports --output file"), "*Saved 6 of 6*");
-    EXPECT_TEXT(tb_shell(0, "TILEBLAS_TUNING=file " BENCH "--cases cases | grep -c 'tuning file'"), "5\n");
+    EXPECT_TEXT(tb_shell(0, TUNE SLOWEST "--report reports --output file"), "*Saved 6 of 6*");
+    EXPECT_TEXT(tb_shell(0, "TILEBLAS_TUNING=file " BENCH "--cases cases" COUNT_SLOWEST), "5\n");
     EXPECT_TEXT(tb_shell(0, TUNE "--report reports --top 1 --output file"), "*Saved [12] of [12] *");
     EXPECT_TEXT(tb_shell(2, TUNE "--report cases"), "tileblas tune: *cases*");
 }

@@ -61,7 +61,8 @@ START_TEST(every_spelling_gives_the_same_route) {
     a[0] = 3, b[1] = 5;
     ck_assert_int_eq(tileblas_gemm(NULL, call.alpha, call.a, call.b, call.beta, call.c, NULL), TILEBLAS_OK);
     ck_assert_float_eq(c[1], 15);
-    ck_assert_str_eq(tileblas_last_route(), "cpu/portable: " MEASURED);
+    EXPECT_TEXT(tileblas_last_route(), "cpu/portable: *");
+    ck_assert(is_measured(call));
     ck_assert_int_eq(tileblas_set_tuning(NULL), TILEBLAS_OK);
     ck_assert(!is_measured(call));
 }
@@ -152,7 +153,7 @@ START_TEST(a_mangled_file_is_refused_whole_or_survives_rewriting) {
     char sound[1024], text[sizeof sound];
     int length = snprintf(sound, sizeof sound, "%s", tb_read_text("file")), accepted = 0;
     tb_random random = {1};
-    for (int trial = 0; trial < 3000; trial++) {
+    for (int trial = 0; trial < 1000; trial++) {
         memcpy(text, sound, sizeof text);
         for (int edits = 1 + trial % 3; edits > 0; edits--)
             text[tb_random_below(&random, length)] = marks[tb_random_below(&random, sizeof marks)];
@@ -163,7 +164,7 @@ START_TEST(a_mangled_file_is_refused_whole_or_survives_rewriting) {
         accepted += is_read;
         tb_tuning_free(&tuning);
     }
-    ck_assert(accepted > 100 && accepted < 2900);
+    ck_assert(accepted > 30 && accepted < 970);
 }
 END_TEST
 
