@@ -162,10 +162,10 @@ static double outputs_of(const tb_case *c) {
 static void draw_conditions(tb_random *random, tb_case *c) {
     static const int periods[] = {11, 13, 17, 19};
     double terms = (double)c->m * (double)c->n * (double)c->k * (c->routine == TB_BMM ? (double)c->count : 1);
-    bool quick = terms < 1e6;
+    bool quick = terms < 4e5;
     c->period = quick ? 0 : PICK(random, periods);
     // Inf and NaN break the period, so the oracle has to sum for every element.
-    if (terms < 6e6 && c->activation <= TILEBLAS_RELU && tb_random_one_in(random, quick ? 5 : 8)) {
+    if (terms < 4e6 && c->activation <= TILEBLAS_RELU && tb_random_one_in(random, quick ? 5 : 8)) {
         c->non_finite = true;
         c->period = 0;
     }

@@ -4,10 +4,38 @@
 #include "cuda/gpu.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+// Threads share large blocks in pieces of this many bytes.
+enum { PIECE = 1 << 18 };
+
+static size_t piece_at(size_t start, size_t size) {
+    return size - start < PIECE ? size - start : PIECE;
+}
+
+static void copy_bytes(char *to, const char *from, size_t size) {
+#pragma omp parallel for if (size > PIECE)
+    for (size_t start = 0; start < size; start += PIECE)
+        memcpy(to + start, from + start, piece_at(start, size));
+}
+
+void tb_block_set(const tb_block *block, int byte) {
+#pragma omp parallel for if (block->size > PIECE)
+    for (size_t start = 0; start < block->size; start += PIECE)
+        memset(block->bytes + start, byte, piece_at(start, block->size));
+}
+
+bool tb_block_equals(const tb_block *block, const char *bytes) {
+    bool equal = true;
+#pragma omp parallel for if (block->size > PIECE) reduction(&& : equal)
+    for (size_t start = 0; start < block->size; start += PIECE)
+        equal = equal && memcmp(block->bytes + start, bytes + start, piece_at(start, block->size)) == 0;
+    return equal;
+}
 
 #if TB_HAVE_CUDA
 #include "cuda/check.h"
@@ -32,11 +60,38 @@ static void free_on_gpu(const tb_block *block) {
 }
 
 // A copy from pageable memory may still be under way when cudaMemcpy returns.
+static tileblas_status copy_directly(void *to, const void *from, size_t size) {
+    TB_TRY_CUDA(cudaMemcpy(to, from, size, cudaMemcpyDefault), "copying an operand");
+    return tb_stream_wait(NULL);
+}
+
+// The driver would copy to pinned memory too, but on one thread.
+static tileblas_status copy_through_pinned(char *to, const char *from, size_t size, bool reading) {
+    enum { PINNED_SIZE = 16 << 20 };
+    static void *pinned;
+    if (!pinned)
+        TB_TRY_CUDA(cudaMallocHost(&pinned, PINNED_SIZE), "allocating pinned memory");
+    for (size_t done = 0; done < size; done += PINNED_SIZE) {
+        size_t part = size - done < PINNED_SIZE ? size - done : PINNED_SIZE;
+        if (!reading)
+            copy_bytes(pinned, from + done, part);
+        TB_TRY(copy_directly(reading ? pinned : to + done, reading ? from + done : pinned, part));
+        if (reading)
+            copy_bytes(to + done, pinned, part);
+    }
+    return TILEBLAS_OK;
+}
+
 static tileblas_status copy_with_gpu(void *to, const void *from, size_t size, bool reading) {
+    static pthread_mutex_t using_pinned = PTHREAD_MUTEX_INITIALIZER;
     if (reading)
         TB_TRY_CUDA(cudaDeviceSynchronize(), "running the product");
-    TB_TRY_CUDA(cudaMemcpy(to, from, size, cudaMemcpyDefault), "copying an operand");
-    return reading ? TILEBLAS_OK : tb_stream_wait(NULL);
+    if (size <= PIECE)
+        return copy_directly(to, from, size);
+    pthread_mutex_lock(&using_pinned);
+    tileblas_status status = copy_through_pinned(to, from, size, reading);
+    pthread_mutex_unlock(&using_pinned);
+    return status;
 }
 #endif
 
@@ -102,7 +157,7 @@ tileblas_status tb_block_write(const tb_block *block, const void *from) {
     if (block->storage != TB_IN_HOST)
         return copy_with_gpu(block->bytes, from, block->size, false);
 #endif
-    memcpy(block->bytes, from, block->size);
+    copy_bytes(block->bytes, from, block->size);
     return TILEBLAS_OK;
 }
 
@@ -111,6 +166,6 @@ tileblas_status tb_block_read(const tb_block *block, void *to) {
     if (block->storage != TB_IN_HOST)
         return copy_with_gpu(to, block->bytes, block->size, true);
 #endif
-    memcpy(to, block->bytes, block->size);
+    copy_bytes(to, block->bytes, block->size);
     return TILEBLAS_OK;
 }

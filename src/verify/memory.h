@@ -22,3 +22,7 @@ void tb_block_free(tb_block *block);
 // Whole blocks. Both return when the copy is done, and reading first waits for all work on the device.
 tileblas_status tb_block_write(const tb_block *block, const void *from);
 tileblas_status tb_block_read(const tb_block *block, void *to);
+
+// For blocks in host memory.
+void tb_block_set(const tb_block *block, int byte);
+bool tb_block_equals(const tb_block *block, const char *bytes);

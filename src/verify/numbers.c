@@ -39,9 +39,9 @@ double tb_number_spacing(const tb_number_format *format, double value) {
 static inline double decode(tileblas_dtype dtype, unsigned bits) {
     const tb_number_format *format = &formats[dtype];
     unsigned sign = 1U << (8 * tb_dtype_size(dtype) - 1), one = 1U << format->fraction_bits;
-    unsigned fraction = bits % one, exponent = (bits % sign) / one;
-    double value = (exponent ? one + fraction : 2 * fraction) *
-                   power_of_two((int)exponent - 1 + format->min_exponent - format->fraction_bits);
+    unsigned fraction = bits % one, exponent = (bits % sign) / one, normal = exponent != 0;
+    double value = (normal * one + fraction) *
+                   power_of_two((int)(exponent - normal) + format->min_exponent - format->fraction_bits);
     if (value > format->largest)
         value = fraction ? NAN : INFINITY;
     return copysign(value, 0.5 - (bits >= sign));

@@ -32,6 +32,9 @@ const char *tb_kernel_absence(const tb_kernel *kernel, const tb_device *device) 
 }
 
 tb_plan tb_make_plan(const tb_kernel *kernel, const tb_device *device, uint64_t seed) {
+    // Rows that share their code get different cases, so that together they test it further.
+    for (const char *letter = kernel ? kernel->name : ""; *letter; letter++)
+        seed = tb_scramble(seed) + (uint64_t)*letter;
     return (tb_plan){.kernel = kernel, .device = device, .random = {tb_scramble(seed)}};
 }
 

@@ -7,8 +7,6 @@
 #include "verify/numbers.h"
 #include "verify/submit.h"
 
-#include <string.h>
-
 // The pattern is finite, so that writing back beta times it, or NaN, changes it.
 enum { GUARD_SIZE = 4096, OUTPUT_GUARD_BYTE = 0x5A };
 
@@ -66,9 +64,8 @@ void tb_trial_close(tb_trial *trial) {
 tileblas_status tb_trial_refill(tb_trial *trial) {
     for (int i = 0; i < TB_BLOCK_COUNT; i++)
         if (trial->copies[i].bytes)
-            memset(trial->copies[i].bytes,
-                   i == TB_C && !trial->spec.in_place ? OUTPUT_GUARD_BYTE : TB_NAN_BYTE,
-                   trial->copies[i].size);
+            tb_block_set(&trial->copies[i],
+                         i == TB_C && !trial->spec.in_place ? OUTPUT_GUARD_BYTE : TB_NAN_BYTE);
     if (trial->copies[TB_GROUP_SIZES].bytes)
         tb_fill_group_sizes(&trial->spec, (int32_t *)trial->copies[TB_GROUP_SIZES].bytes);
     tb_fill_operands(&trial->spec, &trial->before);
@@ -84,7 +81,7 @@ tileblas_status tb_trial_restore(const tb_trial *trial) {
 
 static bool is_unchanged(const tb_trial *trial, int index, const char *now, tb_finding *finding) {
     const tb_block *was = &trial->copies[index];
-    if (memcmp(now, was->bytes, was->size) == 0)
+    if (tb_block_equals(was, now))
         return true;
     ptrdiff_t count = 0, first = 0, last = 0;
     for (ptrdiff_t i = 0; i < (ptrdiff_t)was->size; i++) {

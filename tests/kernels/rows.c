@@ -6,7 +6,7 @@ enum { SEED = 2, ROW_CASES = 30, DISPATCH_CASES = 120 };
 
 START_TEST(every_way_agrees_with_the_oracle) {
     for (tb_way way = {0}; tb_next_way(&way);) {
-        tb_plan plan = tb_make_plan(way.kernel, tb_test_device(), SEED + way.turn);
+        tb_plan plan = tb_make_plan(way.kernel, tb_test_device(), SEED);
         tb_case c = {0};
         int ran = 0;
         for (int i = 0; i < (way.kernel ? ROW_CASES : DISPATCH_CASES) && tb_plan_next(&plan, &c); i++)
