@@ -12,8 +12,11 @@ enum {
     DEPTH = 384,
     DOT_DEPTH = 2048,
     STREAM_DEPTH = 16, // rows of b that hardware prefetchers can follow at once
-    THIN = 4,          // lines of the small factor of a matrix-vector shape
+    // The small factor of a matrix-vector shape has THIN lines, or FEW if the other one is LARGE both ways.
+    THIN = 4,
+    FEW = 16,
     LONG = 32,
+    LARGE = 256,
     SMALL_OUTPUT = 16 << 10, // elements
 };
 
@@ -28,11 +31,13 @@ static int64_t cached_b_bytes(void) {
 
 static bool is_matrix_vector(const tb_problem *p) {
     int64_t thin = tb_min(p->m, p->n), thick = tb_max(p->m, p->n);
-    return p->form == TB_DENSE && p->k >= LONG && (thin == 1 || (thin <= THIN && thick >= LONG));
+    if (p->form != TB_DENSE || p->k < LONG)
+        return false;
+    return thin == 1 || (thin <= THIN && thick >= LONG) || (thin <= FEW && tb_min(thick, p->k) >= LARGE);
 }
 
 // Vectors run along the rows of d, unless one factor is nearly all the data: then they follow its layout, as
-// inner products with it as a, or as outer products with it as b.
+// a if it is contiguous in k, and otherwise as b.
 static bool is_better_transposed(const tb_problem *p) {
     if (is_matrix_vector(p))
         return p->m >= p->n ? p->a.col_stride != 1 : p->b.row_stride == 1;
@@ -143,8 +148,8 @@ void tb_plan_for_cpu(const tb_isa *isa, const tb_problem *problem, tb_cpu_plan *
 
     bool dots = is_matrix_vector(p) && p->n <= THIN && p->a.col_stride == 1;
     // With so few rows there is nothing to reuse b for, so it is read once, in the order in which it lies.
-    bool streams = !dots && p->form == TB_DENSE && p->m <= 2 * plan->routines->tile_rows &&
-                   p->b.col_stride == 1 && p->n >= 4 * LONG && !is_small(&p->b);
+    bool streams = !dots && p->form == TB_DENSE && p->m <= FEW && p->b.col_stride == 1 && p->n >= 4 * LONG &&
+                   !is_small(&p->b);
     plan->kernel = dots ? plan->routines->dot : plan->routines->multiply;
     plan->is_direct = is_direct(p);
     plan->has_large_d = p->m * p->n > SMALL_OUTPUT;

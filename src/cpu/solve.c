@@ -5,47 +5,45 @@
 #include "cpu/tasks.h"
 #include "cpu/team.h"
 
-#include <pthread.h>
-
 enum { STACK_SCRATCH_SIZE = 24 << 10 };
 
-static const double core_bytes_per_second = 30e9;
+static const double core_seconds_per_byte = 1 / 30e9, typical_seconds_per_flop = 1 / 50e9;
 
-// Each element of d counts as at least one flop, so that the widest instruction set wins even without a
-// product.
-static double one_core_seconds(double f64_flops, const tb_problem *problem) {
+// What a problem asks of one core.
+typedef struct load {
+    double f64_flops, memory_seconds;
+} load;
+
+// Each row of d counts as a flop, so that the widest instruction set wins even without a product.
+static load load_of(const tb_problem *problem) {
     bool is_wide = problem->a.dtype == TILEBLAS_F64 || problem->a.dtype == TILEBLAS_C128;
-    double flops = tb_problem_flops(problem) + (double)problem->m * (double)problem->n;
-    return flops / (f64_flops * (is_wide ? 1 : 2)) + tb_problem_bytes(problem) / core_bytes_per_second;
+    return (load){tb_problem_flops(problem) * (is_wide ? 1 : 0.5) + (double)problem->m,
+                  tb_problem_bytes(problem) * core_seconds_per_byte};
 }
 
 // The same for every instruction set, so that the number of threads never changes which of them is chosen.
-static int team_size(const tb_problem *problem) {
-    return tb_team_size(one_core_seconds(50e9, problem));
+static int team_size(load work) {
+    return tb_team_size(work.f64_flops * typical_seconds_per_flop + work.memory_seconds);
 }
 
 double tb_cpu_seconds(const tb_isa *isa, const tb_problem *problem) {
-    return one_core_seconds(isa->f64_flops, problem) / team_size(problem);
+    load work = load_of(problem);
+    return (work.f64_flops / isa->f64_flops + work.memory_seconds) / team_size(work);
 }
 
 typedef struct job {
-    tb_task_list tasks;
-    pthread_mutex_t lock;
+    tb_task_cursor start;
     char *scratch;
+    _Alignas(64) _Atomic int64_t next_task; // each member of the team starts with the task of its own number
 } job;
 
-static void work(void *context, int thread) {
+static void run_tasks(void *context, int member) {
     job *shared = context;
-    for (;;) {
-        tb_task task;
-        pthread_mutex_lock(&shared->lock);
-        bool found = tb_next_task(&shared->tasks, &task);
-        tb_cpu_plan plan = shared->tasks.plan;
-        pthread_mutex_unlock(&shared->lock);
-        if (!found)
-            return;
-        tb_run_task(&plan, &task, shared->scratch + (size_t)thread * TB_SCRATCH_SIZE);
-    }
+    tb_task_cursor cursor = shared->start;
+    char *scratch = shared->scratch + (size_t)member * TB_SCRATCH_SIZE;
+    tb_task task;
+    for (int64_t number = member; tb_find_task(&cursor, number, &task); number = shared->next_task++)
+        tb_run_task(&cursor.plan, &task, scratch);
 }
 
 static void run_on_stack(const tb_cpu_plan *plan) {
@@ -55,13 +53,13 @@ static void run_on_stack(const tb_cpu_plan *plan) {
 }
 
 tileblas_status tb_cpu_solve(const tb_isa *isa, const tb_problem *problem) {
-    int threads = team_size(problem);
+    int threads = team_size(load_of(problem));
     job shared;
-    tb_list_tasks(isa, problem, threads, &shared.tasks);
+    tb_start_tasks(isa, problem, threads, &shared.start);
     if (!tb_is_ragged(problem)) {
-        threads = (int)tb_min(threads, shared.tasks.grid.count);
-        if (threads == 1 && shared.tasks.plan.scratch_size <= STACK_SCRATCH_SIZE) {
-            run_on_stack(&shared.tasks.plan);
+        threads = (int)tb_min(threads, shared.start.grid.count);
+        if (threads == 1 && shared.start.plan.scratch_size <= STACK_SCRATCH_SIZE) {
+            run_on_stack(&shared.start.plan);
             return TILEBLAS_OK;
         }
     }
@@ -73,8 +71,7 @@ tileblas_status tb_cpu_solve(const tb_isa *isa, const tb_problem *problem) {
                            TB_SCRATCH_SIZE >> 20);
         threads /= 2;
     }
-    pthread_mutex_init(&shared.lock, NULL);
-    tb_run_team(threads, work, &shared);
-    pthread_mutex_destroy(&shared.lock);
+    shared.next_task = threads;
+    tb_run_team(threads, run_tasks, &shared);
     return TILEBLAS_OK;
 }

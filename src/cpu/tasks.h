@@ -10,17 +10,18 @@ typedef struct tb_grid {
     int64_t down, across, count;  // tasks
 } tb_grid;
 
-typedef struct tb_task_list {
+// A place in the numbered tasks of a problem. Each thread walks with its own, so all they share is a counter.
+typedef struct tb_task_cursor {
     const tb_isa *isa;
     const tb_problem *problem;
     int threads;
     int64_t next_group, next_line; // of a ragged problem
-    tb_cpu_plan plan;
+    int64_t first_task;            // of the grid
     tb_grid grid;
-    int64_t next_task; // of the grid
-} tb_task_list;
+    tb_cpu_plan plan; // of the task last found; from the start, unless the problem is ragged
+} tb_task_cursor;
 
-void tb_list_tasks(const tb_isa *isa, const tb_problem *problem, int threads, tb_task_list *list);
+void tb_start_tasks(const tb_isa *isa, const tb_problem *problem, int threads, tb_task_cursor *cursor);
 
-// False when there are no more. The task belongs to list->plan as this call leaves it.
-bool tb_next_task(tb_task_list *list, tb_task *task);
+// False if there are not so many. Each number must be larger than the one before.
+bool tb_find_task(tb_task_cursor *cursor, int64_t number, tb_task *task);

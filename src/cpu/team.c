@@ -9,6 +9,7 @@
 
 // The least work that repays waking a thread, and starting one.
 static const double wake_seconds = 5e-6, start_seconds = 100e-6;
+static const double barrier_seconds = 1e-6; // for each thread of a region, busy or not
 
 static bool is_forked;
 
@@ -38,27 +39,32 @@ __attribute__((constructor)) static void watch_forks(void) {
 }
 
 int tb_team_size(double seconds) {
-    double worthwhile = seconds / (is_forked ? start_seconds : wake_seconds);
-    if (worthwhile < 2 || omp_in_parallel())
+    double least = is_forked ? start_seconds : wake_seconds;
+    if (seconds < 2 * least || omp_in_parallel())
         return 1;
     int limit = omp_get_max_threads();
-    return worthwhile < limit ? (int)worthwhile : limit;
+    if (seconds < limit * barrier_seconds)
+        return 1;
+    return seconds < limit * least ? (int)(seconds / least) : limit;
 }
 
-static void run_region(int size, void (*work)(void *context, int thread), void *context) {
-#pragma omp parallel num_threads(size)
-    work(context, omp_get_thread_num());
+static void run_region(int threads, int size, tb_team_work *work, void *context) {
+#pragma omp parallel num_threads(threads)
+    for (int member = omp_get_thread_num(); member < size; member += omp_get_num_threads())
+        work(context, member);
 }
 
-// After a fork, libgomp would wait for ever for the pooled threads of the parent. It does not use that pool
-// for a nested region, but starts new threads.
-void tb_run_team(int size, void (*work)(void *context, int thread), void *context) {
+void tb_run_team(int size, tb_team_work *work, void *context) {
     if (size == 1) {
         work(context, 0);
     } else if (is_forked) {
+        // libgomp would wait for ever for the parent's pool of threads. For a nested region it starts new
+        // ones.
 #pragma omp parallel num_threads(1)
-        run_region(size, work, context);
+        run_region(size, size, work, context);
     } else {
-        run_region(size, work, context);
+        // libgomp ends the threads that a smaller region leaves over, and the next would have to start them
+        // again.
+        run_region(size > omp_get_max_threads() ? size : omp_get_max_threads(), size, work, context);
     }
 }

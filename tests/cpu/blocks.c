@@ -29,6 +29,8 @@ START_TEST(dense_products_cross_every_kind_of_block) {
         {TB_GEMM, TILEBLAS_F64, .m = 401, .n = 3, .k = 4201, .beta.re = 2},
         {TB_GEMM, TILEBLAS_C64, .m = 4, .n = 45, .k = 2101, .a.conjugate = true, .b.by_columns = true},
         {TB_GEMM, TILEBLAS_F32, .m = 7, .n = 2001, .k = 99, .beta.re = 2},
+        {TB_GEMM, TILEBLAS_F64, .m = 301, .n = 15, .k = 401, .a.by_columns = true},
+        {TB_GEMM, TILEBLAS_F32, .m = 15, .n = 301, .k = 401, .b.by_columns = true},
         {TB_GEMM, TILEBLAS_I8, .m = 2001, .n = 2, .k = 99, .beta.re = 2, .a.by_columns = true},
     };
     omp_set_num_threads(1);

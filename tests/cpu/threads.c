@@ -6,6 +6,7 @@
 #include "verify/trial.h"
 
 #include <omp.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -23,12 +24,13 @@ static const tb_case shared_cases[] = {
     {TB_BMM, TILEBLAS_F32, .m = 90, .n = 110, .k = 70, .count = 5},
     {TB_RAGGED_DOT, TILEBLAS_F32, .m = 500, .n = 70, .k = 90, .count = 9, .grouping = TB_SHORT_GROUPS},
     {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F64, .m = 60, .n = 70, .k = 900, .count = 9, .beta.re = 0.7},
+    {TB_RAGGED_DOT, TILEBLAS_I8, .m = 900, .n = 40, .k = 50, .count = 300, .grouping = TB_SPARSE_GROUPS},
     {TB_TRMM, TILEBLAS_F64, .m = 410, .n = 90, .lower = true},
     {TB_TRMM, TILEBLAS_F32, .m = 90, .n = 410, .right = true, .in_place = true},
 };
 
 static void open_trial(tb_trial *trial, tb_case c) {
-    c.alpha.re = 1.3;
+    c.alpha.re = 3;
     c.values = TB_FRACTIONS;
     ck_assert_int_eq(tb_trial_open(trial, &c), TILEBLAS_OK);
 }
@@ -63,16 +65,18 @@ START_TEST(any_number_of_threads_gives_the_same_bits) {
     }
 }
 
-static void note_team(void *size, int thread) {
-    if (thread == 0)
-        *(int *)size = omp_get_num_threads();
+static void note_thread(void *threads, int member) {
+    ((pthread_t *)threads)[member] = pthread_self();
 }
 
+// How many different threads work of this duration gets.
 static int team_for(double seconds) {
-    int size = tb_team_size(seconds), actual = 1;
-    if (size > 1)
-        tb_run_team(size, note_team, &actual);
-    return actual;
+    pthread_t threads[16];
+    int size = tb_team_size(seconds), distinct = 1;
+    tb_run_team(size, note_thread, threads);
+    for (int member = 1; member < size; member++)
+        distinct += !pthread_equal(threads[member], threads[member - 1]);
+    return distinct;
 }
 
 START_TEST(a_team_follows_openmp_and_the_work) {
@@ -105,6 +109,17 @@ START_TEST(callers_in_a_parallel_region_get_no_more_threads) {
     }
 }
 
+START_TEST(fewer_threads_than_asked_for_still_do_all_the_work) {
+    tb_trial trial;
+    open_trial(&trial, shared_cases[0]);
+    omp_set_max_active_levels(0);
+    run_with(first_present_row(), 7, &trial);
+    ck_assert_int_eq(team_for(1), 1);
+    omp_set_max_active_levels(1);
+    expect_right(&trial);
+    tb_trial_close(&trial);
+}
+
 START_TEST(a_forked_child_keeps_its_threads) {
     tb_trial trial;
     open_trial(&trial, (tb_case){TB_GEMM, TILEBLAS_F64, .m = 300, .n = 300, .k = 300, .period = 7});
@@ -132,6 +147,7 @@ int main(void) {
     ADD_TEST_FOR_EACH_ROW(tests, any_number_of_threads_gives_the_same_bits);
     tcase_add_test(tests, a_team_follows_openmp_and_the_work);
     tcase_add_test(tests, callers_in_a_parallel_region_get_no_more_threads);
+    tcase_add_test(tests, fewer_threads_than_asked_for_still_do_all_the_work);
     tcase_add_test(tests, a_forked_child_keeps_its_threads);
     setenv("CK_FORK", "no", 1);
     return tb_run_tests(suite);
