@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 
 MOST_LISTED_CASES = 12  # a longer row gets one line in the table
 WIN, LOSS, INK, GRID = "#1f6fb5", "#c8401e", "#222222", "#dddddd"
-WIDTH, LEFT, RIGHT, TOP, LINE = 900, 270, 750, 76, 22
+WIDTH, LEFT, RIGHT, TOP, LINE = 930, 270, 750, 76, 22
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Row:
     def summary(self) -> str:
         ratios = self.ratios()
         if len(self.results) > MOST_LISTED_CASES:
-            return f"worst {min(ratios):.2f}, mean {statistics.geometric_mean(ratios):.2f}"
+            return f"worst {min(ratios):.2f}, geomean {statistics.geometric_mean(ratios):.2f}"
         return f"{min(ratios):.2f}" if len(ratios) == 1 else f"{min(ratios):.2f} to {max(ratios):.2f}"
 
 
@@ -132,7 +132,7 @@ class Chart:
         self.root = ElementTree.Element("svg", {"xmlns": "http://www.w3.org/2000/svg"} | size | font)
         self.add("rect", width="100%", height="100%", fill="white")
         devices = sorted({result.device for row in rows for result in row.results} - {""})
-        self.write(12, 22, " on ".join(["Speed of tileblas over the peer's", *devices]), font_size=15)
+        self.write(12, 22, "; GPU: ".join(["Speed of tileblas over the peer's", *devices]), font_size=15)
         self.write(
             12, 42, "A dot is a case, hollow if none of our kernels ran it. A bar ends at its row's worst."
         )

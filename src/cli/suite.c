@@ -61,6 +61,7 @@ static const struct {
     {"cpu-bmm", CPU "--dtype f64 --count 2000 --shape 8"},
     {"cpu-bmm", CPU "--dtype f64 --count 200 --shape 32"},
     {"cpu-ragged", CPU UNEVEN_GROUPS "--dtype f32 --layout rrr --shape 16384x512x512"},
+    {"cpu-ragged", CPU "--dtype f32 --layout rrr --shape 16384x512x512"},
 };
 
 enum { SWEEP_CASES = 100, SWEEP_LONGEST_SIDE = 8192, LINE_SIZE = 256 };
