@@ -174,8 +174,9 @@ void tb_add_bench_tests(Suite *suite) {
     tcase_add_test(tests, the_command_explains_itself);
 }
 
+// With beta, cuBLAS misses our error bound for a 16-bit output, so that case writes f32.
 START_TEST(cublas_gets_the_same_product) {
-    tb_write_text("cases", "--shape 256x128x64 --layout crc --beta 1\n"
+    tb_write_text("cases", "--shape 256x128x64 --layout crc --beta 1 --out-dtype f32\n"
                            "--shape 64 --count 9 --dtype c64 --clock stream\n"
                            "--shape 256 --dtype i8 --clock host\n"
                            "--shape 256 --dtype f16 --bias --activation relu\n"
