@@ -39,15 +39,16 @@ START_TEST(only_what_cublaslt_cannot_read_is_copied) {
 END_TEST
 
 START_TEST(what_cublaslt_cannot_write_goes_through_sums) {
-    tb_case plain = tb_gemm_case(TILEBLAS_F16, 256, 256, 256), cases[] = {plain, plain, plain};
-    cases[0].c_dtype = TILEBLAS_BF16;
-    cases[1].activation = TILEBLAS_GELU;
-    cases[2].c.element_gap = 1;
-    for (size_t i = 0; i < TB_COUNT_OF(cases); i++)
-        expect_approach(cases[i], TB_NO_COPY, TB_NO_COPY, true);
-    tb_lt_approach tight = approach_to(cases[0], (tb_target){h100.device, .workspace_limit = 150 << 10});
+    tb_case retyped = tb_gemm_case(TILEBLAS_F16, 256, 256, 256), fused = retyped, strided = retyped;
+    retyped.c_dtype = TILEBLAS_BF16;
+    fused.activation = TILEBLAS_GELU;
+    strided.c.element_gap = 1;
+    expect_approach(retyped, TB_NO_COPY, TB_NO_COPY, true);
+    expect_approach(fused, TB_NO_COPY, TB_NO_COPY, true);
+    expect_approach(strided, TB_NO_COPY, TB_NO_COPY, true);
+    tb_lt_approach tight = approach_to(fused, (tb_target){h100.device, .workspace_limit = 150 << 10});
     ck_assert(!tight.refusal && tight.rows == 128 && tight.sums_bytes == 128 << 10);
-    TB_EXPECT_IN(approach_to(cases[0], (tb_target){.device = h100.device}).refusal, "workspace limit");
+    TB_EXPECT_IN(approach_to(fused, (tb_target){.device = h100.device}).refusal, "workspace limit");
 }
 END_TEST
 
