@@ -11,6 +11,8 @@
 #define TB_INLINE static inline
 #endif
 
+#define TB_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #define TB_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 TB_INLINE int64_t tb_min(int64_t a, int64_t b) {

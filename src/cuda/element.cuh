@@ -97,6 +97,19 @@ struct Element<Complex<Real>> {
     }
 };
 
+// Two neighbouring elements of F16 or BF16, as one word.
+__device__ __forceinline__ uint32_t round_pair(tileblas_dtype dtype, float first, float second) {
+    uint32_t bits;
+    if (dtype == TILEBLAS_F16) {
+        __half2 pair = __floats2half2_rn(first, second);
+        memcpy(&bits, &pair, sizeof bits);
+    } else {
+        __nv_bfloat162 pair = __floats2bfloat162_rn(first, second);
+        memcpy(&bits, &pair, sizeof bits);
+    }
+    return bits;
+}
+
 template <typename Sum>
 __device__ __forceinline__ Sum load(const tileblas_matrix &view, int64_t matrix, int64_t row, int64_t col) {
     return Element<Sum>::load(view, tb_view_offset(&view, matrix, row, col));

@@ -2,6 +2,8 @@
 // tile. They are within a few units in the last place wherever the function itself is that well conditioned.
 #pragma once
 
+#include "core/activation.h"
+
 namespace tb {
 
 // The normal distribution's tail beyond |x| is t p(t) exp(-x^2 / 2) with t = 1 / (1 + 0.35 |x|). p is a
@@ -21,6 +23,23 @@ __device__ __forceinline__ float fast_gelu(float x) {
 __device__ __forceinline__ float fast_silu(float x) {
     float decay = __expf(-fabsf(x));
     return x * __fdividef(x < 0 ? decay : 1, 1 + decay);
+}
+
+template <typename Sum, int Count, typename Function>
+__device__ __forceinline__ void transform(Sum (&sums)[Count], Function function) {
+#pragma unroll
+    for (Sum &sum : sums)
+        sum = function(sum);
+}
+
+template <int Count>
+__device__ __forceinline__ void activate(tileblas_activation activation, float (&sums)[Count]) {
+    if (activation == TILEBLAS_RELU)
+        transform(sums, [](float x) { return tb_activate_f32(TILEBLAS_RELU, x); });
+    else if (activation == TILEBLAS_GELU)
+        transform(sums, [](float x) { return fast_gelu(x); });
+    else if (activation == TILEBLAS_SILU)
+        transform(sums, [](float x) { return fast_silu(x); });
 }
 
 } // namespace tb

@@ -33,13 +33,19 @@ tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int s
     static tb_function function = {.image = tb_finish_image, .name = "tb_finish_sums"};
     tb_finish_params params = {.problem = *problem, .sums = sums, .slices = slices};
 
+    // A thread takes 16 bytes of sums.
+    const tileblas_matrix *d = &problem->d;
+    int64_t run = 16 / tb_dtype_size(sums.dtype), runs = tb_ceil_div(problem->n, run);
+    params.stores_whole_runs = !problem->c.data && !tb_is_fused(problem) && d->col_stride == 1 &&
+                               (d->row_stride | d->batch_stride) % run == 0 &&
+                               (uintptr_t)d->data % (run * tb_dtype_size(d->dtype)) == 0;
+
     // A warp that writes a column-major d covers several rows, so that its stores share sectors too.
-    int64_t widest = tb_rows_are_contiguous(&problem->d) ? TB_FINISH_THREADS : 8;
-    while (1 << params.lanes_log2 < tb_min(problem->n, widest))
+    int64_t widest = tb_rows_are_contiguous(d) ? TB_FINISH_THREADS : 2;
+    while (1 << params.lanes_log2 < tb_min(runs, widest))
         params.lanes_log2++;
-    int64_t lines = problem->d.batch_count * problem->m, lanes = 1 << params.lanes_log2;
-    params.cols_per_thread = lines * problem->n > 1 << 20 ? 4 : 1;
-    params.blocks_per_row = (uint32_t)tb_ceil_div(problem->n, lanes * params.cols_per_thread);
+    int64_t lines = d->batch_count * problem->m, lanes = 1 << params.lanes_log2;
+    params.blocks_per_row = (uint32_t)tb_ceil_div(runs, lanes);
 
     tb_grid grid = {.blocks = (unsigned)tb_ceil_div(lines, TB_FINISH_THREADS / lanes) * params.blocks_per_row,
                     .threads = TB_FINISH_THREADS};

@@ -2,6 +2,8 @@
 #include "cuda/finish.h"
 #include "cuda/grid.cuh"
 
+#include <type_traits>
+
 namespace {
 
 template <typename Sum>
@@ -17,38 +19,76 @@ __device__ float scaled(const tb_problem &p, int64_t matrix, int64_t row, int64_
     return p.b_scale.data ? sum * tb::load<float>(p.b_scale, matrix, 0, col) : sum;
 }
 
+// Neighbours in a row of the sums, whose padding makes every such load safe.
 template <typename Sum>
-__device__ void finish(const tb_finish_params &params) {
+struct alignas(16) Run {
+    static constexpr int length = 16 / sizeof(Sum);
+    Sum values[length];
+};
+
+template <typename Sum, int Batch>
+__device__ __forceinline__ void add_slices(Run<Sum> &total, const Run<Sum> *&next, int64_t stride,
+                                           int &slices) {
+#pragma unroll 1
+    for (; slices >= Batch; slices -= Batch) {
+        Run<Sum> parts[Batch];
+#pragma unroll
+        for (int s = 0; s < Batch; s++, next += stride)
+            parts[s] = *next;
+#pragma unroll
+        for (const Run<Sum> &part : parts)
+#pragma unroll
+            for (int i = 0; i < Run<Sum>::length; i++)
+                total.values[i] = total.values[i] + part.values[i];
+    }
+}
+
+// The usual epilogue, which is next to none, as one store.
+template <typename Sum>
+__device__ __forceinline__ void store_whole(const tb_problem &p, void *to, Run<Sum> run) {
+#pragma unroll
+    for (Sum &value : run.values)
+        value = tb::Element<Sum>::scale(p.alpha, value);
+    if constexpr (std::is_same_v<Sum, float>) {
+        if (tb_dtype_is_half(p.d.dtype)) {
+            const float *v = run.values;
+            *static_cast<uint2 *>(to) =
+                make_uint2(tb::round_pair(p.d.dtype, v[0], v[1]), tb::round_pair(p.d.dtype, v[2], v[3]));
+            return;
+        }
+    }
+    *static_cast<Run<Sum> *>(to) = run;
+}
+
+template <typename Sum>
+__device__ __forceinline__ void finish(const tb_finish_params &params) {
+    constexpr int length = Run<Sum>::length;
     const tb_problem &p = params.problem;
-    int lanes = 1 << params.lanes_log2;
     uint32_t block_row = blockIdx.x / params.blocks_per_row;
     int64_t line =
         int64_t(block_row) * (TB_FINISH_THREADS >> params.lanes_log2) + (threadIdx.x >> params.lanes_log2);
     int64_t matrix = p.d.batch_count == 1 ? 0 : line / p.m, row = line - matrix * p.m;
-    int64_t col = int64_t(blockIdx.x - block_row * params.blocks_per_row) * lanes * params.cols_per_thread +
-                  (threadIdx.x & (lanes - 1));
-    int64_t slice_stride = params.sums.batch_stride * p.d.batch_count;
+    int64_t col = length * ((int64_t(blockIdx.x - block_row * params.blocks_per_row) << params.lanes_log2) +
+                            (threadIdx.x & ((1 << params.lanes_log2) - 1)));
+    const auto *next = static_cast<const Run<Sum> *>(params.sums.data) +
+                       tb_view_offset(&params.sums, matrix, row, col) / length;
+    int64_t stride = params.sums.batch_stride * p.d.batch_count / length;
     tb::await_prior_grids();
-    if (line >= p.d.batch_count * p.m)
+    if (line >= p.d.batch_count * p.m || col >= p.n)
         return;
 
-    for (int i = 0; i < params.cols_per_thread && col < p.n; i++, col += lanes) {
-        const Sum *part =
-            static_cast<const Sum *>(params.sums.data) + tb_view_offset(&params.sums, matrix, row, col);
-        Sum sum = {};
-        // All loads of a batch are in flight at once; the order of the additions stays fixed.
-        constexpr int batch = 64 / sizeof(Sum);
-        for (int first = 0; first < params.slices; first += batch) {
-            Sum parts[batch];
+    // Many loads are in flight at once, but the order of the additions is fixed.
+    Run<Sum> total = {};
+    int slices = params.slices;
+    add_slices<Sum, 16>(total, next, stride, slices);
+    add_slices<Sum, 4>(total, next, stride, slices);
+    add_slices<Sum, 1>(total, next, stride, slices);
+    if (params.stores_whole_runs && col + length <= p.n)
+        return store_whole(p, tb_view_at(&p.d, matrix, row, col), total);
 #pragma unroll
-            for (int s = 0; s < batch; s++)
-                parts[s] = first + s < params.slices ? part[(first + s) * slice_stride] : Sum{};
-#pragma unroll
-            for (Sum next : parts)
-                sum = sum + next;
-        }
-        tb::finish_element(p, matrix, row, col, scaled(p, matrix, row, col, sum));
-    }
+    for (int i = 0; i < length; i++)
+        if (col + i < p.n)
+            tb::finish_element(p, matrix, row, col + i, scaled(p, matrix, row, col + i, total.values[i]));
 }
 
 } // namespace

@@ -4,15 +4,15 @@
 
 #include "core/kernel.h"
 
-enum { TB_FINISH_THREADS = 256 };
+enum { TB_FINISH_THREADS = 128 };
 
 typedef struct tb_finish_params {
     tb_problem problem;
     tileblas_matrix sums;
     int32_t slices;
     int32_t lanes_log2; // threads of a block that lie side by side along a row
-    int32_t cols_per_thread;
     uint32_t blocks_per_row;
+    bool stores_whole_runs; // d is alpha times the sums, and as well aligned
 } tb_finish_params;
 
 // The view, as yet without data, of the sums of a problem: packed rows of the sum type, padded to 16 bytes.

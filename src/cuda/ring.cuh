@@ -18,9 +18,9 @@ struct Ring {
     __device__ ptx::Barrier empty(int at) const { return {barriers + bytes_per_slot * at + 8}; }
 
     // Call from a whole warp.
-    __device__ void init(int lane, uint32_t users) const {
+    __device__ void init(int lane, uint32_t users, uint32_t fillers = 1) const {
         if (lane < size) {
-            full(lane).init(1);
+            full(lane).init(fillers);
             empty(lane).init(users);
         }
     }

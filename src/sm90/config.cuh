@@ -24,8 +24,8 @@ struct Config {
     static constexpr int mma_n = How == TB_SUM_PROMOTED && TileN == 256 ? 128 : TileN;
     static constexpr int parts = TileN / mma_n;
 
-    // Whether there are registers to hold a finished tile while the next one is multiplied.
-    static constexpr bool overlaps_stores = How != TB_SUM_PROMOTED || TileN <= 128;
+    // Otherwise those registers hold a finished tile while the next one is multiplied.
+    static constexpr bool overlaps_stores = How != TB_SUM_PROMOTED;
 
     static constexpr uint32_t slab_bytes = TB_SM90_WARPGROUP_ROWS * TB_SM90_BLOCK_BYTES; // 64 of m or n
     static constexpr uint32_t a_bytes = TileM * TB_SM90_BLOCK_BYTES;

@@ -76,32 +76,15 @@ __device__ __forceinline__ void add_bias(const tileblas_matrix &bias, const Stri
                                          Sum (&sums)[Count]) {
     if (bias.col_stride != 0) {
         ColumnValues<Sum, 2 * Count> by_column;
-        by_column.read(bias, strip, 0, 0);
+        by_column.read(bias, strip);
         by_column.for_each_sum([&](int i, Sum x) { add_now(sums[i], x); });
         return;
     }
     RowValues<Sum> by_row;
-    by_row.read(bias, strip, 0);
+    by_row.read(bias, strip);
 #pragma unroll
     for (int i = 0; i < Count; i++)
         add_now(sums[i], by_row.for_sum(i));
-}
-
-template <typename Sum, int Count, typename Function>
-__device__ __forceinline__ void transform(Sum (&sums)[Count], Function function) {
-#pragma unroll
-    for (Sum &sum : sums)
-        sum = function(sum);
-}
-
-template <int Count>
-__device__ __forceinline__ void activate(tileblas_activation activation, float (&sums)[Count]) {
-    if (activation == TILEBLAS_RELU)
-        transform(sums, [](float x) { return tb_activate_f32(TILEBLAS_RELU, x); });
-    else if (activation == TILEBLAS_GELU)
-        transform(sums, [](float x) { return fast_gelu(x); });
-    else if (activation == TILEBLAS_SILU)
-        transform(sums, [](float x) { return fast_silu(x); });
 }
 
 // Everything but the scales, which belong to the product.

@@ -1,7 +1,7 @@
 // The Hopper kernel. It is persistent, and its warps have three roles that meet only at mbarriers:
 //
-//     scheduler --tiles--> loader --stages of a and b--> consumers --chunks of d--> TMA
-//         `--------------------tiles-----------------------^
+//     scheduler --tiles--> loaders --stages of a and b--> consumers --chunks of d--> TMA
+//         `---------------------tiles-----------------------^
 #pragma once
 
 #include "sm90/consumer.cuh"
@@ -11,14 +11,14 @@ namespace tb::sm90 {
 
 template <class C>
 __device__ __forceinline__ void run(const tb_sm90_params &p) {
-    constexpr int loader_warp = C::consumer_warps, scheduler_warp = loader_warp + 1;
+    constexpr int a_warp = C::consumer_warps, b_warp = a_warp + 1, scheduler_warp = a_warp + 2, loaders = 2;
     int warp = uniform(int(threadIdx.x / 32));
     int blocks = p.source.blocks_per_worker;
     if (warp == 0) {
-        C::stage_ring(p).init(lane_id(), blocks * C::consumer_warps);
-        C::tile_queue(p).init(lane_id(), blocks * (C::consumer_warps + 1));
+        C::stage_ring(p).init(lane_id(), blocks * C::consumer_warps, loaders);
+        C::tile_queue(p).init(lane_id(), blocks * (C::consumer_warps + loaders));
         ptx::publish_barriers();
-    } else if (warp == loader_warp && ptx::elect_one()) {
+    } else if (warp == a_warp && ptx::elect_one()) {
         ptx::prefetch_map(p.a_map);
         ptx::prefetch_map(p.b_map);
         if (p.d.by_tma)
@@ -35,8 +35,10 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
     } else {
         if constexpr (C::consumers == 2)
             ptx::shrink_registers_to<40>();
-        if (warp == loader_warp && ptx::elect_one())
-            load_tiles<C>(p);
+        if (warp == a_warp)
+            load_factor<C, Factor::a>(p);
+        else if (warp == b_warp)
+            load_factor<C, Factor::b>(p);
         else if (warp == scheduler_warp && ptx::cluster_rank() == 0)
             C::tile_queue(p).fill(p.source, p.planes.veto, lane_id());
         __syncwarp();

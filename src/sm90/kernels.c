@@ -67,24 +67,6 @@ static const tb_kernel rows[] = {
     ROW("wgmma_i8_64x64", &tb_sm90_integer_64x64),
     ROW("wgmma_i8_64x64_split_k", &tb_sm90_integer_64x64, .splits_k = true),
     // XROWS
-    ROW("xl_b4", &tb_sm90_direct_128x256, .paired = true, .x_band = 4),
-    ROW("xl_b16", &tb_sm90_direct_128x256, .paired = true, .x_band = 16),
-    ROW("xl_dfirst", &tb_sm90_direct_128x256, .paired = true, .x_d = 1),
-    ROW("xl_alast_dfirst", &tb_sm90_direct_128x256, .paired = true, .x_d = 1, .x_a = 2),
-    ROW("xl_bfirst_dfirst", &tb_sm90_direct_128x256, .paired = true, .x_d = 1, .x_b = 1),
-    ROW("xl_w64", &tb_sm90_direct_128x256, .paired = true, .x_workers = 64),
-    ROW("xl_axis2", &tb_sm90_direct_128x256, .paired = true, .x_axis = 2),
-    ROW("xl_s3", &tb_sm90_direct_128x256, .paired = true, .x_stages = 3),
-    ROW("xr_static", &tb_sm90_direct_128x256, .paired = true, .x_static = 1),
-    ROW("xr_dyn", &tb_sm90_direct_128x256, .paired = true, .x_static = 2),
-    ROW("xr_axis1", &tb_sm90_direct_128x256, .paired = true, .x_axis = 1),
-    ROW("xr_dfirst", &tb_sm90_direct_128x256, .paired = true, .x_d = 1),
-    ROW("xr_b4", &tb_sm90_direct_128x256, .paired = true, .x_band = 4),
-    ROW("xs_64x128_s4", &tb_sm90_direct_64x128, .x_stages = 4),
-    ROW("xs_64x128p_s4", &tb_sm90_direct_64x128, .paired = true, .x_stages = 4),
-    ROW("xs_64x64_s5_w264", &tb_sm90_direct_64x64, .x_stages = 5, .x_workers = 264),
-    ROW("xs_64x64_s5", &tb_sm90_direct_64x64, .x_stages = 5),
-    ROW("xs_64x64_dfirst", &tb_sm90_direct_64x64, .x_d = 1, .x_a = 1, .x_b = 1),
 };
 
 const tb_kernel_list tb_sm90_kernels = {rows, TB_COUNT_OF(rows)};

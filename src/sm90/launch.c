@@ -8,8 +8,6 @@
 
 #include <math.h>
 
-static const uint64_t x_policies[] = {0x1000000000000000, 0x12F0000000000000, 0x14F0000000000000};
-
 // One factor, with k along its rows like a.
 typedef struct factor {
     tileblas_matrix view;
@@ -28,10 +26,10 @@ static tileblas_status describe_factor(tb_sm90_params *params, factor f, tb_sm90
     int rows = mn_major ? 1 << params->block_k_log2 : needed;
     *loads = (tb_sm90_factor){.boxes = mn_major ? needed / 64 : 1,
                               .box_rows = f.shared ? rows / 2 : rows,
+                              .bytes = needed * TB_SM90_BLOCK_BYTES,
                               .mn_major = mn_major,
                               .batched = f.view.batch_stride != 0,
                               .shared = f.shared};
-    params->bytes_per_stage += needed * TB_SM90_BLOCK_BYTES;
 
     tileblas_matrix mapped = mn_major ? tb_view_transposed(f.view) : f.view;
     int64_t last_plane = 0;
@@ -98,6 +96,8 @@ static tileblas_status launch_kernel(const tb_sm90_variant *variant, const tb_sm
         .stages = (int32_t)tb_min(TB_SM90_MAX_STAGES, (TB_SM90_SHARED_BYTES - fixed_bytes) / stage_bytes),
         .block_k_log2 = __builtin_ctz((unsigned)plan->block_k),
         .masks_diagonal = !planes && tb_dtype_is_half(problem->a.dtype),
+        .has_epilogue =
+            problem->alpha.re != 1 || problem->c.data || problem->bias.data || problem->activation,
         .planes = planes ? *planes : tb_single_plane(),
         .problem = *problem,
     };
@@ -111,9 +111,8 @@ static tileblas_status launch_kernel(const tb_sm90_variant *variant, const tb_sm
         params.stages = variant->x_stages;
     if (variant->x_band)
         params.source.schedule.band = (int)tb_min(variant->x_band, params.source.schedule.tiles_m);
-    params.a.policy = x_policies[variant->x_a];
-    params.b.policy = x_policies[variant->x_b];
-    params.d.policy = x_policies[variant->x_d];
+    params.d.streamed =
+        variant->x_d ? variant->x_d == 1 : tb_view_bytes(&problem->d) > (double)target->device->l2_bytes;
 
     tb_grid grid = {.blocks = (unsigned)(plan->workers * params.source.blocks_per_worker),
                     .threads = 128 * (consumers + 1),

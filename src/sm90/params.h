@@ -13,7 +13,7 @@ enum {
 
     // Shared memory holds the barriers and the tile queue, then the output buffers, then the stages.
     TB_SM90_CONTROL_BYTES = 1024,
-    TB_SM90_CHUNK_BYTES = 2048, // a warp stores its rows in chunks, through two buffers
+    TB_SM90_CHUNK_BYTES = 2048, // one TMA store; a warp has room for two
     TB_SM90_BUFFER_BYTES_PER_WARPGROUP = 4 * 2 * TB_SM90_CHUNK_BYTES,
     TB_SM90_SHARED_BYTES = 227 * 1024,
 };
@@ -27,6 +27,7 @@ typedef enum tb_sm90_summation {
 // The wgmma to issue. Only 16-bit factors may be stored with m or n contiguous (MN) instead of k (K); the
 // letters give a's layout, then b's. The host computes these values, so their order matters.
 typedef enum tb_sm90_mma {
+    TB_MMA_TF32,
     TB_MMA_F16_K_K,
     TB_MMA_F16_K_MN,
     TB_MMA_F16_MN_K,
@@ -39,7 +40,6 @@ typedef enum tb_sm90_mma {
     TB_MMA_E4M3_E5M2,
     TB_MMA_E5M2_E4M3,
     TB_MMA_E5M2_E5M2,
-    TB_MMA_TF32,
     TB_MMA_I8,
 } tb_sm90_mma;
 
@@ -48,17 +48,17 @@ typedef enum tb_sm90_mma {
 typedef struct tb_sm90_factor {
     int32_t boxes;
     int32_t box_rows;
+    int32_t bytes; // that arrive in a stage: fewer than it holds where m or n is less than a tile
     bool mn_major;
     bool batched;
     bool shared; // both blocks of a pair need it, so each loads box_rows, half of a box, for both
-    uint64_t policy;
 } tb_sm90_factor;
 
 typedef struct tb_sm90_output {
     int32_t chunk_cols; // 64 of a 16-bit type, 32 of a wider one
     bool by_tma;
     bool col_major;
-    uint64_t policy;
+    bool streamed; // too large to be of any use in L2
 } tb_sm90_output;
 
 typedef struct tb_sm90_params {
@@ -68,10 +68,10 @@ typedef struct tb_sm90_params {
     tb_sm90_output d;
     tb_sm90_mma mma;
     int32_t stages;
-    int32_t bytes_per_stage; // that arrive, which is less than a stage where m or n is less than a tile
     int32_t block_k_log2;
     bool masks_diagonal;
-    bool c_in_pairs; // neighbours in a row of c can be loaded together
+    bool has_epilogue; // alpha, c, a bias or an activation
+    bool c_in_pairs;   // neighbours in a row of c can be loaded together
     tb_planes planes;
     tb_problem problem;
 } tb_sm90_params;

@@ -31,15 +31,11 @@ tb_repack tb_sm90_repack(const tb_problem *problem) {
         transposed[copy_for(problem, tb_view_transposed(problem->b), tb_is_in_place(problem), false)]};
 }
 
-// A pair shares b, the larger factor of a tile, unless its two tiles might differ in their range of k or in
-// their group, or pairing the other way leaves fewer of them without a partner.
+// A pair shares b, the larger factor of a tile, unless that leaves many more tiles without a partner.
 static bool pairs_rows(const tb_sm90_shape *shape, const tb_problem *problem) {
-    if (problem->form == TB_TRIANGULAR)
-        return problem->n <= shape->tile_n;
-    if (problem->form == TB_RAGGED_M)
-        return problem->n <= shape->tile_n || problem->m / problem->count >= 32 * shape->tile_m;
     return tb_tile_bound(problem, 2 * shape->tile_m, shape->tile_n) <=
-           1.02 * tb_tile_bound(problem, shape->tile_m, 2 * shape->tile_n);
+           (problem->form == TB_RAGGED_M ? 1.15 : 1.02) *
+               tb_tile_bound(problem, shape->tile_m, 2 * shape->tile_n);
 }
 
 static void split_k(tb_sm90_plan *plan, const tb_problem *problem, const tb_target *target) {
@@ -70,6 +66,9 @@ tb_sm90_plan tb_sm90_make_plan(const tb_sm90_variant *variant, const tb_problem 
         split_k(&plan, problem, target);
     if (plan.tiles < plan.workers)
         plan.workers = (int)plan.tiles;
+    // As few workers as need no more waves: the others' share of the power budget raises the clock.
+    if (problem->form == TB_DENSE && !variant->x_workers)
+        plan.workers = (int)tb_ceil_div((int64_t)plan.tiles, tb_ceil_div((int64_t)plan.tiles, plan.workers));
     return plan;
 }
 

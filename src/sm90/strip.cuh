@@ -6,10 +6,6 @@
 
 namespace tb::sm90 {
 
-__device__ __forceinline__ int lane_id() {
-    return int(threadIdx.x % 32);
-}
-
 // Sum i of a thread lies in the upper (0) or lower (1) 8 rows of the strip, and this far right of its sum 0.
 __device__ constexpr int half_of(int i) {
     return i / 2 % 2;
@@ -36,11 +32,11 @@ struct RowValues {
 
     __device__ explicit RowValues(Sum both = 0) : values{both, both} {}
 
-    __device__ void read(const tileblas_matrix &view, const Strip &strip, int view_col) {
+    __device__ void read(const tileblas_matrix &view, const Strip &strip) {
 #pragma unroll
         for (int half = 0; half < 2; half++)
             if (strip.has_row(half))
-                values[half] = load<Sum>(view, strip.matrix, strip.thread_row(half), view_col);
+                values[half] = load<Sum>(view, strip.matrix, strip.thread_row(half), 0);
     }
 
     __device__ Sum for_sum(int i) const { return values[half_of(i)]; }
@@ -51,13 +47,12 @@ template <typename Sum, int Width>
 struct ColumnValues {
     Sum values[Width / 32] = {};
 
-    // `first` counts from the strip's first column.
-    __device__ void read(const tileblas_matrix &view, const Strip &strip, int view_row, int first) {
+    __device__ void read(const tileblas_matrix &view, const Strip &strip) {
 #pragma unroll
         for (int i = 0; i < Width / 32; i++) {
-            int col = first + 32 * i + lane_id();
+            int col = 32 * i + lane_id();
             if (col < strip.cols)
-                values[i] = load<Sum>(view, strip.matrix, view_row, strip.col + col);
+                values[i] = load<Sum>(view, strip.matrix, 0, strip.col + col);
         }
     }
 

@@ -6,14 +6,28 @@
 namespace tb::ptx {
 
 // A factor in 128-byte swizzled boxes: 1024 bytes from 8 rows to the next 8, and, if m or n is contiguous,
-// 8192 bytes from one box of 64 to the next. Adding bytes / 16 to a descriptor moves it.
-__host__ __device__ constexpr uint64_t wgmma_descriptor(uint32_t address, bool mn_major) {
-    uint64_t leading_bytes = mn_major ? 8192 : 16, stride_bytes = 1024, swizzle_128 = 1;
-    return (address & 0x3FFFF) >> 4 | leading_bytes >> 4 << 16 | stride_bytes >> 4 << 32 | swizzle_128 << 62;
-}
+// 8192 bytes from one box of 64 to the next. Only the low word varies, and it counts in units of 16 bytes.
+struct Descriptor {
+    uint32_t low;
 
-static_assert(wgmma_descriptor(0x400, false) == 0x4000004000010040);
-static_assert(wgmma_descriptor(0x8400 + 2048, true) == 0x40000040020008c0);
+    // In a cluster an address also holds its block's rank, which has to go.
+    static __host__ __device__ constexpr Descriptor of(uint32_t address, bool mn_major) {
+        return {(address & 0x3FFFF) / 16 | (mn_major ? 8192U / 16 : 1U) << 16};
+    }
+
+    template <uint32_t Bytes>
+    __host__ __device__ constexpr Descriptor moved(int steps) const {
+        return {low + steps * (Bytes / 16)};
+    }
+
+    __host__ __device__ constexpr uint64_t bits() const {
+        constexpr uint64_t stride_bytes = 1024, swizzle_128 = 1;
+        return low | stride_bytes / 16 << 32 | swizzle_128 << 62;
+    }
+};
+
+static_assert(Descriptor::of(0x400, false).bits() == 0x4000004000010040);
+static_assert(Descriptor::of(0x1008400, true).moved<2048>(1).bits() == 0x40000040020008c0);
 
 // clang-format off
 #define TB_SUMS_8(c, i) c(d[i]), c(d[(i) + 1]), c(d[(i) + 2]), c(d[(i) + 3]), \

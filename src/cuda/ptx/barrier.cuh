@@ -5,6 +5,11 @@
 
 namespace tb::ptx {
 
+// Arrives on a barrier whose address came from in_block().
+__device__ __forceinline__ void arrive_in_cluster(uint32_t address) {
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(address) : "memory");
+}
+
 // A phase ends when it has had all its arrivals and all the bytes that they announced.
 struct Barrier {
     uint32_t address;
@@ -17,10 +22,7 @@ struct Barrier {
         asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
     }
 
-    __device__ void arrive_in_block(uint32_t rank) const {
-        asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(address, rank))
-                     : "memory");
-    }
+    __device__ void arrive_in_block(uint32_t rank) const { arrive_in_cluster(in_block(address, rank)); }
 
     __device__ void arrive_expecting(uint32_t bytes) const {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)

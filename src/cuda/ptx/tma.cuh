@@ -11,29 +11,36 @@ __device__ __forceinline__ void prefetch_map(const CUtensorMap &map) {
 }
 
 __device__ __forceinline__ void tma_load(uint32_t destination, const CUtensorMap &map, tb_box_origin at,
-                                         Barrier barrier, uint64_t policy) {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(destination),
-                 "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address),
-                 "l"(policy)
+                                         Barrier barrier) {
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(destination),
+                 "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address)
                  : "memory");
 }
 
 // Fills `destination`, and counts on `barrier`, in both blocks of a pair.
 __device__ __forceinline__ void tma_load_for_pair(uint32_t destination, const CUtensorMap &map,
-                                                  tb_box_origin at, Barrier barrier, uint64_t policy) {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
-                 "cluster.L2::cache_hint"
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6], %7, %8;" ::"r"(destination),
-                 "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address),
-                 "h"(uint16_t{0b11}), "l"(policy)
-                 : "memory");
+                                                  tb_box_origin at, Barrier barrier) {
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+        " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(destination),
+        "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address),
+        "h"(uint16_t{0b11})
+        : "memory");
+}
+
+// An L2 policy. Streamed data is the first to be evicted.
+__device__ __forceinline__ uint64_t cache_policy(bool streamed) {
+    uint64_t first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
+    return streamed ? first : normal;
 }
 
 __device__ __forceinline__ void tma_store(const CUtensorMap &map, tb_box_origin at, uint32_t source,
                                           uint64_t policy) {
-    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3, "
-                 "%4}], [%5], %6;" ::"l"(&map),
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group.L2::cache_hint"
+                 " [%0, {%1, %2, %3, %4}], [%5], %6;" ::"l"(&map),
                  "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(source), "l"(policy)
                  : "memory");
 }
