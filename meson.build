@@ -41,6 +41,7 @@ subdir('src/cpu')
 subdir('src/cuda')
 if have_cuda
   subdir('src/portable')
+  subdir('src/split')
   subdir('src/sm90')
   subdir('src/sm100')
   subdir('src/cublaslt')

@@ -1,0 +1,58 @@
+// What the host tells the kernels around a product of planes.
+#pragma once
+
+#include "core/problem.h"
+
+enum {
+    TB_SPLIT_THREADS = 256,
+    TB_SPLIT_TILE = 64,      // a block splits a square of this side
+    TB_OUTLIER_TILE = 256,   // and adds outliers' terms to one of this side
+    TB_OUTLIER_SLOTS = 8,    // for each row of a and column of b
+    TB_LOW_PLANE_SHIFT = 11, // the second f16 plane is scaled up by this many bits
+};
+
+// What the kernels of one panel tell each other, at the start of its workspace.
+typedef struct tb_split_guard {
+    uint64_t ranges; // TB_BF16X6: the ranges of magnitude that a has values in, and above them those of b
+    uint32_t veto;
+    int32_t grouped; // how much of the ragged dimension the groups cover
+} tb_split_guard;
+
+// Rows and columns here are those of the planes in memory. A line is a row of a or a column of b.
+typedef struct tb_split_factor {
+    tileblas_matrix source;     // transposed if need be; a broadcast batch is one matrix
+    const int32_t *group_sizes; // if its matrices belong to groups, which may be empty
+    bool ragged;                // its rows belong to groups, which may not cover them all
+    bool rows_are_lines;
+    bool in_vectors; // the source can be read 16 bytes at a time
+    bool triangular, lower, unit_diagonal;
+    uint32_t tiles_down, tiles_across, tiles;
+
+    uint16_t *planes;
+    int64_t matrix_stride, row_stride, imaginary_offset;
+    int32_t plane_stride;
+
+    // TB_FP16X3, for each line.
+    float *scales;
+    uint64_t *outliers;       // 1 + index in k above the value's bits; sorted downwards, and 0 in a free slot
+    int64_t lines_per_matrix; // 0 without a batch
+} tb_split_factor;
+
+typedef struct tb_split_params {
+    tb_split_guard *guard;
+    int64_t cleared_vectors;    // of 16 bytes, after the guard: the scales and the outliers
+    tb_split_factor factors[2]; // a and b
+    tb_problem problem;
+
+    // For a complex product: Re a and Im a times [Re b, Im b], the second from this column on.
+    tileblas_matrix sums[2];
+    int64_t imaginary_col;
+
+    // For a product in place: where b goes before the plain kernel overwrites it. It lies over b's planes.
+    tileblas_matrix spare_b;
+} tb_split_params;
+
+// Whether neighbouring threads of a pass over this view should go down a column.
+TB_INLINE bool tb_split_walks_columns(const tileblas_matrix *view) {
+    return view->rows > 1 && tb_abs(view->row_stride) < tb_abs(view->col_stride);
+}
