@@ -38,9 +38,9 @@ static const char *refusal_of_8_bit(const tb_problem *problem, const tb_device *
     if (problem->a.dtype == TILEBLAS_I8) {
         if (problem->k >= FIRST_DEPTH_TO_OVERFLOW_I32)
             return "cuBLASLt may saturate i32 sums that should wrap";
-        return depths_are_multiples(problem, 4) && problem->n % 4 == 0
+        return problem->form != TB_RAGGED_K || depths_are_multiples(problem, 4)
                    ? NULL
-                   : "cuBLASLt needs an i8 product's n and k to be known multiples of 4";
+                   : "cuBLASLt needs i8 groups of k to be known multiples of 4";
     }
     if (device->capability < FIRST_CAPABILITY_WITH_FP8)
         return "cuBLASLt has no FP8 products on this GPU";
@@ -48,9 +48,9 @@ static const char *refusal_of_8_bit(const tb_problem *problem, const tb_device *
         return "cuBLASLt has no product of e5m2 with e5m2";
     if (tb_has_block_scales(problem))
         return "the cuBLASLt fallback takes no block scales";
-    return depths_are_multiples(problem, 16) && problem->n % 8 == 0
+    return depths_are_multiples(problem, 16) && problem->n % 4 == 0
                ? NULL
-               : "cuBLASLt needs an FP8 product's n and k to be known multiples of 8 and 16";
+               : "cuBLASLt needs an FP8 product's n and k to be known multiples of 4 and 16";
 }
 
 static const char *refusal_of(const tb_problem *problem, const tb_target *target) {
@@ -66,28 +66,59 @@ static bool has_order(const tileblas_matrix *view, tb_copy order) {
     return tb_lt_row_major_ld(&lines);
 }
 
+// The power of two, up to the best alignment, that divides every number ORed into `bytes`.
+static int64_t alignment_of(int64_t bytes) {
+    bytes |= TB_LT_BEST_ALIGNMENT;
+    return bytes & -bytes;
+}
+
+// Of a copy, which has nothing but the length of its lines to spoil it.
+static int64_t copy_alignment(const tileblas_matrix *view, tb_copy order) {
+    return alignment_of((order == TB_COPY_ROW_MAJOR ? view->cols : view->rows) * tb_dtype_size(view->dtype));
+}
+
+// For a view that has an order.
+static int64_t view_alignment(const tileblas_matrix *view) {
+    tileblas_matrix lines = has_order(view, TB_COPY_ROW_MAJOR) ? *view : tb_view_transposed(*view);
+    return alignment_of((tb_lt_row_major_ld(&lines) | lines.cols) * tb_dtype_size(view->dtype) |
+                        tb_lt_alignment(view));
+}
+
+static bool is_aligned(const tileblas_matrix *view) {
+    return view_alignment(view) == TB_LT_BEST_ALIGNMENT;
+}
+
+// Whether cuBLASLt's own epilogue gives the result that the contract asks for.
+static bool has_epilogue(const tb_problem *problem) {
+    tileblas_dtype factor = problem->a.dtype, output = problem->d.dtype;
+    if (tb_is_fused(problem) || problem->c.conjugate)
+        return false;
+    if (output == TILEBLAS_I32)
+        return problem->alpha.re == 1 && !problem->c.data;
+    // Some of its kernels round the product to 16 bits before they add c.
+    return !tb_dtype_is_half(output) || (!problem->c.data && (factor == output || tb_dtype_is_fp8(factor)));
+}
+
 static bool can_write(const tb_problem *problem, tb_copy order, bool align) {
     const tileblas_matrix *c = problem->c.data ? &problem->c : &problem->d, *d = &problem->d;
-    bool other_half =
-        tb_dtype_is_half(problem->a.dtype) && tb_dtype_is_half(d->dtype) && d->dtype != problem->a.dtype;
-    bool scaled_integers = d->dtype == TILEBLAS_I32 && (problem->alpha.re != 1 || problem->c.data);
-    if (tb_is_fused(problem) || other_half || scaled_integers ||
-        (is_8_bit(problem) && order != TB_COPY_ROW_MAJOR))
+    if (!has_epilogue(problem) || (is_8_bit(problem) && order != TB_COPY_ROW_MAJOR))
         return false;
-    return has_order(d, order) && has_order(c, order) && !c->conjugate &&
-           !c->batch_stride == !d->batch_stride && (!align || (tb_lt_is_aligned(c) && tb_lt_is_aligned(d)));
+    return has_order(d, order) && has_order(c, order) && !c->batch_stride == !d->batch_stride &&
+           (!align || (is_aligned(c) && is_aligned(d)));
 }
 
 // 8-bit factors must be contiguous along k, which is the order `along_k`. cuBLASLt conjugates only what it
 // also transposes, which is a factor in the order `turned`.
 static tb_copy copy_for(const tileblas_matrix *view, tb_copy along_k, tb_copy turned, bool align) {
-    bool misaligned = align && !tb_lt_is_aligned(view);
     if (tb_dtype_size(view->dtype) == 1)
-        return has_order(view, along_k) && !misaligned ? TB_NO_COPY : along_k;
-    bool readable = view->conjugate
-                        ? has_order(view, turned)
-                        : has_order(view, TB_COPY_ROW_MAJOR) || has_order(view, TB_COPY_COL_MAJOR);
-    return readable && !misaligned ? TB_NO_COPY : tb_copy_like(view);
+        return has_order(view, along_k) && is_aligned(view) ? TB_NO_COPY : along_k;
+    tb_copy order = tb_copy_like(view),
+            other = order == TB_COPY_ROW_MAJOR ? TB_COPY_COL_MAJOR : TB_COPY_ROW_MAJOR;
+    if (align && copy_alignment(view, other) > copy_alignment(view, order))
+        order = other;
+    bool readable = view->conjugate ? has_order(view, turned)
+                                    : has_order(view, order) || (!align && has_order(view, other));
+    return readable && !(align && view_alignment(view) < copy_alignment(view, order)) ? TB_NO_COPY : order;
 }
 
 static tb_repack repack_for(const tb_problem *problem, bool transposed, bool align) {
@@ -113,17 +144,21 @@ static void fit_sums(const tb_problem *problem, size_t limit, tb_lt_approach *ap
         approach->refusal = "the sums that cuBLASLt would write exceed the workspace limit";
 }
 
-static bool ends_up_aligned(const tb_problem *problem, const tb_lt_approach *approach) {
-    return (approach->repack.a || tb_lt_is_aligned(&problem->a)) &&
-           (approach->repack.b || tb_lt_is_aligned(&problem->b)) &&
-           (approach->sums_bytes ||
-            (tb_lt_is_aligned(&problem->d) && (!problem->c.data || tb_lt_is_aligned(&problem->c))));
+static int64_t final_alignment(const tb_problem *problem, const tb_lt_approach *approach) {
+    const tileblas_matrix *a = &problem->a, *b = &problem->b, *d = &problem->d;
+    int64_t bytes = (approach->repack.a ? copy_alignment(a, approach->repack.a) : view_alignment(a)) |
+                    (approach->repack.b ? copy_alignment(b, approach->repack.b) : view_alignment(b));
+    if (!approach->sums_bytes)
+        bytes |= view_alignment(d) | view_alignment(problem->c.data ? &problem->c : d);
+    // The output's lines count in the factors' elements, even where its own are wider.
+    int64_t size = is_8_bit(problem) ? 4 : tb_dtype_size(a->dtype);
+    return alignment_of(bytes | (approach->transposed ? problem->m : problem->n) * size);
 }
 
 static double seconds_of(const tb_problem *problem, const tb_lt_approach *approach, const tb_device *device) {
     tileblas_dtype output = approach->sums_bytes ? tb_sum_dtype(problem->a.dtype) : problem->d.dtype;
     double seconds = tb_repack_seconds(approach->repack, problem, device) +
-                     tb_lt_seconds(problem, output, ends_up_aligned(problem, approach), device);
+                     tb_lt_seconds(problem, output, final_alignment(problem, approach), device);
     if (approach->sums_bytes && tb_is_ragged(problem))
         seconds += (double)problem->count * 2e-6; // each group is finished by a launch of its own
     return seconds + (approach->sums_bytes ? tb_finish_seconds(problem, 1, device) : 0);
@@ -156,7 +191,8 @@ tb_lt_approach tb_lt_approach_to(const tb_problem *problem, const tb_target *tar
     if (refusal)
         return (tb_lt_approach){.refusal = refusal};
     tb_lt_approach best = approach_with(problem, target, is_8_bit(problem));
-    if (!best.refusal && problem->k > 0 && !ends_up_aligned(problem, &best)) {
+    if (!best.refusal && problem->k > 0 && !is_8_bit(problem) &&
+        final_alignment(problem, &best) < TB_LT_BEST_ALIGNMENT) {
         tb_lt_approach aligned = approach_with(problem, target, true);
         if (!aligned.refusal && aligned.seconds < best.seconds)
             best = aligned;

@@ -1,3 +1,5 @@
+// The constants are a fit to cuBLAS 13.1 on an H100 SXM, over 3000 products of random shapes, layouts and
+// types. Four in five aligned products of every type but the complex ones and F32 come within 25%.
 #include "cublaslt/cost.h"
 
 #include "cublaslt/matmul.h"
@@ -5,63 +7,91 @@
 
 #include <math.h>
 
-// Fitted to cuBLAS 13.1 on an H100 SXM.
+// Each of the three things that can bound a product, as a time or as a factor on it.
+typedef struct bounds {
+    double arithmetic, traffic, latency;
+} bounds;
+
 typedef struct family {
-    double share_of_peak;    // on a large product
-    double misaligned_speed; // relative to that
-    double tile;             // the side of the smallest tile that it runs well
-    double extra_depth;      // a tile's set-up and stores, in steps of k
+    double share_of_peak;
+    double tile;                       // a thinner product takes as long
+    double extra_depth;                // a tile's set-up and stores, in steps of k
+    double latency_us;                 // times the root of k, which it splits more as k grows
+    double tail_us, tail_us_per_depth; // the last wave, which does not fill the GPU
+    bounds misaligned;                 // the slowdown when only single elements are aligned
 } family;
 
-static const double launch_seconds = 2.7e-6;
-static const double matrix_seconds = 0.42e-6; // of one SM, however small the matrix
-static const double share_of_bandwidth = 0.88;
+static const double launch_seconds = 2.2e-6;
+static const double matrix_seconds = 0.41e-6; // of one SM, however small the matrix
+static const double share_of_bandwidth = 0.92;
 
-static family family_of(const tb_problem *problem) {
-    bool tf32 = problem->precision == TILEBLAS_PRECISION_TF32;
+static const family *family_of(const tb_problem *problem) {
+    static const family f64 = {0.92, 37, 48, 0.10, 2.6, 5.9e-3, {1.45, 1.3, 1.4}},
+                        c128 = {0.88, 20, 39, 0.20, 5.3, 0.8e-3, {1, 1, 1}},
+                        f32 = {0.76, 33, 21, 0.18, 15, 2.7e-3, {1.1, 1.3, 1.4}},
+                        c64 = {0.76, 29, 12, 0.30, 4.0, 3.3e-3, {1, 1.2, 1.1}},
+                        tf32 = {0.46, 50, 67, 0.10, 3.9, 4.8e-3, {2.3, 1.4, 1.3}},
+                        half = {0.73, 44, 66, 0.055, 3.5, 0.2e-3, {7.5, 2.5, 5}},
+                        eight_bit = {0.69, 32, 62, 0.04, 8.1, 0.6e-3, {20, 1.5, 1.5}};
+    bool cut = problem->precision == TILEBLAS_PRECISION_TF32;
     switch (problem->a.dtype) {
-    case TILEBLAS_F64: return (family){0.91, 0.8, 32, 32};
-    case TILEBLAS_C128: return (family){0.88, 1, 32, 16};
-    case TILEBLAS_F32:
-    case TILEBLAS_C64: return tf32 ? (family){0.72, 0.3, 64, 64} : (family){0.77, 0.95, 32, 16};
+    case TILEBLAS_F64: return &f64;
+    case TILEBLAS_C128: return &c128;
+    case TILEBLAS_F32: return cut ? &tf32 : &f32;
+    case TILEBLAS_C64: return cut ? &tf32 : &c64;
     case TILEBLAS_F16:
-    case TILEBLAS_BF16: return (family){0.745, 0.17, 64, 130};
-    default: return (family){0.68, 0.2, 64, 260};
+    case TILEBLAS_BF16: return &half;
+    default: return &eight_bit;
     }
 }
 
-bool tb_lt_is_aligned(const tileblas_matrix *view) {
-    tileblas_matrix transposed = tb_view_transposed(*view);
-    int64_t ld = tb_lt_row_major_ld(view) ? tb_lt_row_major_ld(view) : tb_lt_row_major_ld(&transposed);
-    return ld && ld * tb_dtype_size(view->dtype) % 16 == 0 && tb_lt_alignment(view) >= 16;
-}
+// `calls` equal calls make `matrices` products of this size between them.
+typedef struct work {
+    double m, n, k, matrices, calls;
+} work;
 
-// The larger of two times that overlap, with a rounded corner.
-static double overlapped(double x, double y) {
-    return cbrt(x * x * x + y * y * y);
-}
-
-double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, bool aligned,
-                     const tb_device *device) {
-    double m = (double)problem->m, n = (double)problem->n, k = (double)problem->k;
-    double matrices = (double)problem->count, calls = (double)tb_ceil_div(problem->count, TB_LT_MAX_BATCH);
+static work work_of(const tb_problem *problem) {
+    work w = {(double)problem->m, (double)problem->n, (double)problem->k, (double)problem->count,
+              (double)tb_ceil_div(problem->count, TB_LT_MAX_BATCH)};
     if (tb_is_ragged(problem)) {
-        calls = matrices = fmax(1, fmin(matrices, problem->form == TB_RAGGED_M ? m : k));
-        *(problem->form == TB_RAGGED_M ? &m : &k) /= matrices;
+        double *length = problem->form == TB_RAGGED_M ? &w.m : &w.k;
+        w.calls = w.matrices = fmax(1, fmin(w.matrices, *length));
+        *length /= w.matrices;
     }
-    family f = family_of(problem);
-    tileblas_dtype dtype = problem->a.dtype;
-    double rate = tb_peak_flops(device, dtype, problem->precision == TILEBLAS_PRECISION_TF32) *
-                  f.share_of_peak * (aligned ? 1 : f.misaligned_speed);
-    double flops = (tb_dtype_is_complex(dtype) ? 8 : 2) * matrices * fmax(m, f.tile) * fmax(n, f.tile) *
-                   (k + f.extra_depth);
-    double arithmetic = fmax(flops / rate, matrices * matrix_seconds / device->sm_count);
+    return w;
+}
 
-    double written =
-        tb_view_bytes(&problem->d) * (double)tb_dtype_size(output) / (double)tb_dtype_size(problem->d.dtype);
-    double bytes =
-        tb_view_bytes(&problem->a) + tb_view_bytes(&problem->b) + tb_view_bytes(&problem->c) + written;
-    double traffic =
-        bytes / (share_of_bandwidth * device->bytes_per_second * (aligned ? 1 : sqrt(f.misaligned_speed)));
-    return calls * launch_seconds + overlapped(arithmetic, traffic);
+static double bytes_of(const tb_problem *problem, tileblas_dtype output) {
+    double widening = (double)tb_dtype_size(output) / (double)tb_dtype_size(problem->d.dtype);
+    return tb_view_bytes(&problem->a) + tb_view_bytes(&problem->b) + tb_view_bytes(&problem->c) +
+           widening * tb_view_bytes(&problem->d);
+}
+
+double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t alignment,
+                     const tb_device *device) {
+    const family *f = family_of(problem);
+    tileblas_dtype dtype = problem->a.dtype;
+    work w = work_of(problem);
+    double rate =
+        f->share_of_peak * tb_peak_flops(device, dtype, problem->precision == TILEBLAS_PRECISION_TF32);
+    double area = sqrt((w.m * w.m + f->tile * f->tile) * (w.n * w.n + f->tile * f->tile));
+    bounds t = {(tb_dtype_is_complex(dtype) ? 8 : 2) * area * (w.k + f->extra_depth) / rate,
+                bytes_of(problem, output) / w.calls / (share_of_bandwidth * device->bytes_per_second),
+                1e-6 * f->latency_us * sqrt(w.k)};
+    if (w.m == 1 || w.n == 1) { // it has kernels of their own for vectors
+        t.arithmetic = 0;
+        t.latency /= 2;
+    } else if (alignment < TB_LT_BEST_ALIGNMENT) {
+        double best = TB_LT_BEST_ALIGNMENT;
+        double degree = log2(best / (double)alignment) / log2(fmax(best / (double)tb_dtype_size(dtype), 2));
+        t.arithmetic *= pow(f->misaligned.arithmetic, degree);
+        t.traffic *= pow(f->misaligned.traffic, degree);
+        t.latency *= pow(f->misaligned.latency, degree);
+    }
+    t.arithmetic = w.matrices / w.calls * fmax(t.arithmetic, matrix_seconds / device->sm_count);
+
+    // The bounds overlap, so these are maxima with rounded corners. The tail cannot outlast the work.
+    double busy = sqrt(hypot(t.arithmetic * t.arithmetic, t.traffic * t.traffic));
+    double tail = 1e-6 * (f->tail_us + f->tail_us_per_depth * fmin(w.k, 8192));
+    return w.calls * (launch_seconds + hypot(busy + busy * tail / (busy + tail), t.latency));
 }

@@ -3,9 +3,10 @@
 
 #include "core/kernel.h"
 
-// Whether every line of the view starts on a 16-byte boundary, as the fast kernels need.
-bool tb_lt_is_aligned(const tileblas_matrix *view);
+// Its fast kernels need the address, the leading dimension and the length of a line to be multiples of this.
+enum { TB_LT_BEST_ALIGNMENT = 16 };
 
-// Pure. The time of the cuBLASLt calls for a problem, without our passes before and after them. `aligned`
-// speaks of all the matrices that they get, and `output` is the type that they write.
-double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, bool aligned, const tb_device *device);
+// Pure. The time of the cuBLASLt calls for a problem, without our passes before and after them. `alignment`
+// is the worst among the matrices that they get, and `output` is the type that they write.
+double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t alignment,
+                     const tb_device *device);

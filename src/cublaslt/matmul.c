@@ -23,7 +23,6 @@ typedef struct shape {
 } shape;
 
 typedef struct descriptors {
-    cublasLtHandle_t handle;
     cublasLtMatmulDescOpaque_t operation;
     cublasLtMatrixLayoutOpaque_t layouts[LAYOUT_COUNT];
 } descriptors;
@@ -146,14 +145,15 @@ static bool describe_preference(const shape *s, cublasLtMatmulPreference_t to) {
     return ok;
 }
 
-static plan search(const shape *s, descriptors *d) {
+static plan search(const shape *s, cublasLtHandle_t handle) {
+    descriptors d;
     cublasLtMatmulPreferenceOpaque_t preference;
     plan result = {0};
     int found = 0;
     result.exists =
-        describe_preference(s, &preference) &&
-        !tb_lt.heuristic(d->handle, &d->operation, &d->layouts[LT_A], &d->layouts[LT_B], &d->layouts[LT_C],
-                         &d->layouts[LT_D], &preference, 1, &result.best, &found) &&
+        describe(s, &d) && describe_preference(s, &preference) &&
+        !tb_lt.heuristic(handle, &d.operation, &d.layouts[LT_A], &d.layouts[LT_B], &d.layouts[LT_C],
+                         &d.layouts[LT_D], &preference, 1, &result.best, &found) &&
         found && !result.best.state;
     return result;
 }
@@ -167,7 +167,7 @@ static size_t cache_slot(const shape *s) {
 }
 
 // A shape displaces the one that had its slot. The search is deterministic, so that costs only time.
-static plan cached_search(const shape *s, descriptors *d) {
+static plan cached_search(const shape *s, cublasLtHandle_t handle) {
     static struct {
         shape key;
         plan value;
@@ -180,7 +180,7 @@ static plan cached_search(const shape *s, descriptors *d) {
     if (result.exists)
         return result;
 
-    result = search(s, d);
+    result = search(s, handle);
     pthread_mutex_lock(&guard);
     cache[slot].key = *s;
     cache[slot].value = result;
@@ -188,24 +188,19 @@ static plan cached_search(const shape *s, descriptors *d) {
     return result;
 }
 
-static tileblas_status prepare(const tb_problem *product, const tb_target *target, descriptors *d, plan *p) {
-    TB_TRY(tb_lt_open(target->device->ordinal, &d->handle));
-    shape s = shape_of(product, target);
-    *p = describe(&s, d) ? cached_search(&s, d) : (plan){0};
-    if (!p->exists)
-        return tb_fail(TILEBLAS_UNSUPPORTED,
-                       "cuBLASLt has no algorithm for this %s product of %" PRId64 " x %" PRId64
-                       " x %" PRId64,
-                       tb_dtype_name(product->a.dtype), product->m, product->n, product->k);
-    return TILEBLAS_OK;
+static tileblas_status no_algorithm(const tb_problem *product) {
+    return tb_fail(TILEBLAS_UNSUPPORTED,
+                   "cuBLASLt has no algorithm for this %s product of %" PRId64 " x %" PRId64 " x %" PRId64,
+                   tb_dtype_name(product->a.dtype), product->m, product->n, product->k);
 }
 
 tileblas_status tb_lt_find(const tb_problem *product, const tb_target *target, size_t *workspace_bytes) {
-    descriptors d;
-    plan p;
-    TB_TRY(prepare(product, target, &d, &p));
+    cublasLtHandle_t handle;
+    TB_TRY(tb_lt_open(target->device->ordinal, &handle));
+    shape s = shape_of(product, target);
+    plan p = cached_search(&s, handle);
     *workspace_bytes = p.best.workspaceSize;
-    return TILEBLAS_OK;
+    return p.exists ? TILEBLAS_OK : no_algorithm(product);
 }
 
 typedef union scalar {
@@ -222,15 +217,19 @@ static scalar scalar_of(tileblas_scalar value, tileblas_dtype factor) {
 }
 
 tileblas_status tb_lt_multiply(const tb_problem *product, const tb_target *target, void *workspace) {
+    cublasLtHandle_t handle;
+    TB_TRY(tb_lt_open(target->device->ordinal, &handle));
+    shape s = shape_of(product, target);
+    plan p = cached_search(&s, handle);
     descriptors d;
-    plan p;
-    TB_TRY(prepare(product, target, &d, &p));
+    if (!p.exists || !describe(&s, &d))
+        return no_algorithm(product);
     scalar alpha = scalar_of(product->alpha, product->a.dtype),
            beta = scalar_of(product->beta, product->a.dtype);
     // In place, it wants the very same descriptor for c and d.
     const tileblas_matrix *c = c_or_d(product);
     cublasStatus_t status =
-        tb_lt.matmul(d.handle, &d.operation, &alpha, product->b.data, &d.layouts[LT_A], product->a.data,
+        tb_lt.matmul(handle, &d.operation, &alpha, product->b.data, &d.layouts[LT_A], product->a.data,
                      &d.layouts[LT_B], &beta, c->data, &d.layouts[c->data == product->d.data ? LT_D : LT_C],
                      product->d.data, &d.layouts[LT_D], &p.best.algo, p.best.workspaceSize ? workspace : NULL,
                      p.best.workspaceSize, target->stream);

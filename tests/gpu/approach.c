@@ -53,9 +53,13 @@ START_TEST(what_cublaslt_cannot_write_goes_through_sums) {
 END_TEST
 
 START_TEST(misaligned_operands_are_copied_only_where_that_pays) {
-    expect_approach(tb_gemm_case(TILEBLAS_BF16, 4095, 4097, 4099), TB_COPY_ROW_MAJOR, TB_COPY_ROW_MAJOR,
-                    true);
-    expect_approach(tb_gemm_case(TILEBLAS_BF16, 63, 65, 67), TB_NO_COPY, TB_NO_COPY, false);
+    // Turned so that the odd k is not along their lines.
+    expect_approach(tb_gemm_case(TILEBLAS_BF16, 4096, 4096, 4099), TB_COPY_COL_MAJOR, TB_NO_COPY, false);
+    tb_case shifted = tb_gemm_case(TILEBLAS_BF16, 4096, 4096, 4096);
+    shifted.b.offset = shifted.c.offset = 1;
+    expect_approach(shifted, TB_NO_COPY, TB_COPY_ROW_MAJOR, true);
+    expect_approach(tb_gemm_case(TILEBLAS_BF16, 4095, 4097, 4099), TB_NO_COPY, TB_NO_COPY, false);
+    expect_approach(tb_gemm_case(TILEBLAS_BF16, 64, 64, 67), TB_NO_COPY, TB_NO_COPY, false);
 }
 END_TEST
 

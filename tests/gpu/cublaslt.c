@@ -74,6 +74,16 @@ START_TEST(a_split_k_sums_in_f32) {
 }
 END_TEST
 
+START_TEST(a_16_bit_output_is_rounded_once) {
+    tb_case c = tb_gemm_case(TILEBLAS_BF16, 256, 128, 64);
+    c.c_dtype = TILEBLAS_BF16;
+    c.beta = tileblas_real(1);
+    c.a.by_columns = c.c.by_columns = true;
+    c.values = TB_FRACTIONS;
+    expect_pass(c);
+}
+END_TEST
+
 START_TEST(f32_is_not_cut_to_tf32) {
     tb_case c = tb_gemm_case(TILEBLAS_F32, 512, 512, 32);
     c.values = TB_FRACTIONS;
@@ -88,5 +98,6 @@ void tb_add_cublaslt_tests(Suite *suite) {
     tcase_add_test(tests, a_plan_is_not_reused_for_a_worse_alignment);
     tcase_add_test(tests, a_batch_may_pass_65535);
     tcase_add_test(tests, a_split_k_sums_in_f32);
+    tcase_add_test(tests, a_16_bit_output_is_rounded_once);
     tcase_add_test(tests, f32_is_not_cut_to_tf32);
 }
