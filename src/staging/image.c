@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 // A view as lines. Strides are in bytes.
 typedef struct lines {
     bool are_columns;
@@ -43,6 +47,21 @@ tileblas_matrix tb_image_view(const tileblas_matrix *view, void *memory) {
     return l.are_columns ? tb_view_transposed(image) : image;
 }
 
+// No core reads the copy soon, so a long one goes past the caches, which saves fetching what it overwrites.
+static void copy_line(char *to, const char *from, int64_t bytes) {
+    int64_t done = 0;
+#ifdef __SSE2__
+    enum { CACHE_LINE = 64, LONG_LINE = 1024 };
+    if (bytes >= LONG_LINE) {
+        done = (int64_t)(-(uintptr_t)to % CACHE_LINE);
+        memcpy(to, from, (size_t)done);
+        for (int64_t end = bytes - (bytes - done) % CACHE_LINE; done < end; done += 16)
+            _mm_stream_si128((void *)(to + done), _mm_loadu_si128((const void *)(from + done)));
+    }
+#endif
+    memcpy(to + done, from + done, (size_t)(bytes - done));
+}
+
 static inline void copy_each(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                              int64_t count, size_t size) {
     for (int64_t i = 0; i < count; i++)
@@ -52,7 +71,7 @@ static inline void copy_each(char *to, int64_t to_stride, const char *from, int6
 static void copy_elements(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t bytes,
                           int64_t size) {
     if (to_stride == from_stride) {
-        memcpy(to, from, (size_t)bytes);
+        copy_line(to, from, bytes);
         return;
     }
     // A constant size turns each memcpy into one move.
@@ -79,6 +98,9 @@ static void move(const tileblas_matrix *view, int64_t offset, int64_t size, char
         else
             copy_elements(packed, l.element_size, spread, l.element_stride, bytes, l.element_size);
     }
+#ifdef __SSE2__
+    _mm_sfence();
+#endif
 }
 
 void tb_gather(const tileblas_matrix *view, int64_t offset, int64_t size, void *part) {

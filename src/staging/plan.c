@@ -116,7 +116,9 @@ static double moved_bytes(const tb_staging_plan *plan, cuts cut, traffic a, traf
 static bool is_better(const tb_staging_plan *plan, const tb_staging_plan *best) {
     const double usual_rate = 20e9;
     double gain = tb_staging_seconds(best, usual_rate) - tb_staging_seconds(plan, usual_rate);
-    return !best->device_bytes || gain > 0 || (gain == 0 && plan->device_bytes < best->device_bytes);
+    if (!best->device_bytes || gain != 0)
+        return !best->device_bytes || gain > 0;
+    return !plan->band != !best->band ? !plan->band : plan->device_bytes < best->device_bytes;
 }
 
 // Takes `plan` as the best if it fits and beats it.
@@ -150,6 +152,14 @@ static void consider_rings(tb_staging_plan plan, cuts cut, double limit, tb_stag
         plan.band = tb_ceil_div(cut.across, bands);
         consider(plan, cut, (traffic){row_of_a, tb_ceil_div(cut.across, plan.band)},
                  (traffic){column_of_b * plan.band, 1}, limit, best);
+    }
+    // The other factor of a long, thin output is soon there anyway. A triangle has an order of its own.
+    int64_t side = tb_min(cut.down, cut.across);
+    if (side > 1 && tb_max(cut.down, cut.across) <= 2 * side && plan.problem.form != TB_TRIANGULAR) {
+        plan.band = 0;
+        set_slots(&plan.rings[TB_RING_C], 2 * OUTPUT_SLOTS, tiles);
+        consider(plan, cut, (traffic){row_of_a * cut.down, 1}, (traffic){column_of_b * cut.across, 1}, limit,
+                 best);
     }
 }
 

@@ -3,7 +3,9 @@
 // A part is one group, or some matrices of a batch. Its output is cut into tiles, and a tile may be summed
 // over several slices of k, a step for each. A step needs one block of each operand. Blocks wait on the GPU
 // in a ring of slots for each operand, and are sent again only if their slot has been taken since. Tiles are
-// visited row by row within a band of columns, so that the band of b stays while a streams past.
+// visited row by row within a band of columns, so that the band of b stays while a streams past. Where both
+// factors can stay, the tiles form a growing square instead, which gives the GPU the most work for each
+// upload.
 #pragma once
 
 #include "core/kernel.h"
@@ -22,7 +24,7 @@ typedef struct tb_ring {
 typedef struct tb_staging_plan {
     tb_problem problem;
     int64_t matrices, rows, cols, depth; // the most in one step
-    int64_t band;                        // in tiles
+    int64_t band;                        // in tiles; 0 for a growing square
     tb_ring rings[TB_RING_COUNT];
     int64_t device_bytes;    // of all rings
     int64_t workspace_bytes; // what is left to the kernels

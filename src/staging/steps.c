@@ -2,6 +2,8 @@
 
 #include "core/error.h"
 
+#include <math.h>
+
 static tb_range piece(int64_t index, int64_t size, int64_t length) {
     return (tb_range){index * size, tb_min(size, length - index * size)};
 }
@@ -81,6 +83,25 @@ static void slice_tile(const tb_staging_plan *plan, int64_t row, int64_t slice, 
     }
 }
 
+typedef struct position {
+    int64_t row, col;
+} position;
+
+static position in_bands(int64_t index, int64_t down, int64_t across, int64_t band) {
+    int64_t first_col = index / (down * band) * band;
+    int64_t width = tb_min(band, across - first_col), in_band = index - first_col * down;
+    return (position){in_band / width, first_col + in_band % width};
+}
+
+// The square grows by a row and then a column, until it meets the nearer edge.
+static position in_growing_square(int64_t index, int64_t down, int64_t across) {
+    int64_t side = (int64_t)sqrt((double)index), beyond = index - side * side;
+    if (side < tb_min(down, across))
+        return beyond < side ? (position){side, beyond} : (position){beyond - side, side};
+    return down > across ? (position){index / across, index % across}
+                         : (position){index % down, index / down};
+}
+
 bool tb_next_step(const tb_staging_plan *plan, tb_step_cursor *cursor, tb_step *step) {
     const tb_problem *problem = &plan->problem;
     while (cursor->part < part_count(plan) && problem->form == TB_RAGGED_M &&
@@ -91,9 +112,9 @@ bool tb_next_step(const tb_staging_plan *plan, tb_step_cursor *cursor, tb_step *
 
     tb_problem part = part_at(plan, cursor);
     int64_t down = tb_ceil_div(part.m, plan->rows), across = tb_ceil_div(part.n, plan->cols);
-    int64_t first_col = cursor->tile_in_part / (down * plan->band) * plan->band;
-    int64_t width = tb_min(plan->band, across - first_col), in_band = cursor->tile_in_part - first_col * down;
-    int64_t row = in_band / width, col = first_col + in_band % width;
+    position at = plan->band ? in_bands(cursor->tile_in_part, down, across, plan->band)
+                             : in_growing_square(cursor->tile_in_part, down, across);
+    int64_t row = at.row, col = at.col;
     if (part.form == TB_TRIANGULAR && part.lower)
         row = down - 1 - row; // the rows of b that it overwrites first are those that no other row needs
     *step =

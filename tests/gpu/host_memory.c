@@ -8,6 +8,7 @@
 #include "verify/submit.h"
 
 #include <cuda_runtime_api.h>
+#include <omp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -169,11 +170,14 @@ START_TEST(a_forked_child_uses_the_cpu) {
     if (child == 0) {
         tb_finding finding;
         alarm(60);
-        _exit(tb_submit(NULL, &trial.call) != TILEBLAS_OK || !strstr(tileblas_last_route(), "forked") ||
-              !tb_trial_is_right(&trial, &finding));
+        if (tb_submit(NULL, &trial.call) != TILEBLAS_OK || !strstr(tileblas_last_route(), "forked"))
+            _exit(1);
+        omp_set_num_threads(1); // the oracle's teams would wait for the parent's threads
+        _exit(tb_trial_is_right(&trial, &finding) ? 0 : 2);
     }
     int status = -1;
-    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
     expect_staged(NULL, &trial);
     tb_trial_close(&trial);
 }

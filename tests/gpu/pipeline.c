@@ -180,6 +180,23 @@ START_TEST(the_traffic_is_within_the_plan_and_overlaps_the_steps) {
 }
 END_TEST
 
+START_TEST(a_growing_square_covers_an_oblong_once) {
+    tb_case c = tb_gemm_case(TILEBLAS_F64, _i ? 300 : 500, _i ? 500 : 300, 8);
+    c.beta = tileblas_real(2);
+    tb_trial trial;
+    tb_staging_plan plan;
+    tb_progress progress;
+    tb_open(&trial, c);
+    ck_assert(plan_trial(&trial, TB_ALL_ON_HOST, 2 << 20, &plan) && plan.band == 0);
+    fake_gpu gpu = {0};
+    TB_EXPECT_OK(run(&plan, &gpu, 2, &progress));
+    tb_expect_right(&trial);
+    ck_assert_double_eq((double)gpu.uploaded_bytes + tb_view_bytes(&plan.problem.d),
+                        tb_problem_bytes(&plan.problem));
+    tb_trial_close(&trial);
+}
+END_TEST
+
 START_TEST(blocks_and_lines_longer_than_a_chunk_are_right) {
     tb_case c = _i ? tb_gemm_case(TILEBLAS_F32, 3, 700001, 2) : tb_gemm_case(TILEBLAS_F64, 1001, 701, 5);
     c.beta = tileblas_real(2);
@@ -201,5 +218,6 @@ void tb_add_pipeline_tests(Suite *suite) {
     tcase_add_loop_test(tests, random_products_are_right_under_any_limit_and_placement, 0, 4);
     tcase_add_loop_test(tests, the_cpu_finishes_after_a_failure_at_any_point, 0, TB_TRMM + 2);
     tcase_add_loop_test(tests, the_traffic_is_within_the_plan_and_overlaps_the_steps, 0, 4);
+    tcase_add_loop_test(tests, a_growing_square_covers_an_oblong_once, 0, 2);
     tcase_add_loop_test(tests, blocks_and_lines_longer_than_a_chunk_are_right, 0, 2);
 }
