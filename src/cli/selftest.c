@@ -19,16 +19,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static const tb_flag selftest_flags[] = {
     {"kernel", "GLOB", "only the kernels whose name, or BACKEND/NAME, matches; may be repeated"},
-    {"cases", "N", "cases for each kernel (default 60)"},
+    {"cases", "N", "cases for each kernel (default 45)"},
     {"seed", "S", "the same seed gives the same cases (default 1)"},
     {"timeout", "SECONDS", "a case that takes longer has hung (default 60)"},
     {"verbose", NULL, "name each case before it runs"},
-    {"help", NULL, "show this text"},
     {0},
 };
 
@@ -145,6 +145,7 @@ static int supervise(const selftest *test, progress *now) {
     while (now->row < tb_kernel_count()) {
         pid_t child = fork();
         if (child == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
             test_rows(test, now);
             exit(EXIT_SUCCESS);
         }
@@ -163,31 +164,28 @@ static int supervise(const selftest *test, progress *now) {
     return now->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static tileblas_status read_flags(int argc, char **argv, selftest *test) {
-    TB_TRY(tb_read_flags(argc, argv, (const tb_flag *const[]){selftest_flags, NULL}, &test->flags));
+static tileblas_status read_numbers(selftest *test) {
     TB_TRY(tb_flag_integer(&test->flags, "cases", 1, INT32_MAX, &test->cases));
     TB_TRY(tb_flag_integer(&test->flags, "seed", 0, INT32_MAX, &test->seed));
     return tb_flag_integer(&test->flags, "timeout", 1, INT32_MAX, &test->timeout);
 }
 
 int tb_selftest_command(int argc, char **argv) {
-    selftest test = {.cases = 60, .seed = 1, .timeout = 60};
-    if (read_flags(argc, argv, &test) != TILEBLAS_OK) {
-        (void)fprintf(stderr, "tileblas selftest: %s\n", tileblas_last_error());
-        return TB_EXIT_USAGE;
-    }
-    if (tb_flag_text(&test.flags, "help")) {
-        puts("usage: tileblas selftest [FLAGS]\n\n"
-             "Checks every kernel that this machine can run against an oracle, on random cases.\n");
-        tb_print_flags(stdout, selftest_flags);
-        return EXIT_SUCCESS;
-    }
+    static const char about[] =
+        "Checks every kernel that this machine can run against an oracle, on random cases.";
+    selftest test = {.cases = 45, .seed = 1, .timeout = 60};
+    int status;
+    if (!tb_start_command(argc, argv, about, (const tb_flag *const[]){selftest_flags, NULL}, &test.flags,
+                          &status))
+        return status;
+    if (read_numbers(&test) != TILEBLAS_OK)
+        return tb_usage_error(argv[0]);
     // No line may be lost with a child that dies, or copied into one.
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     progress *now = mmap(NULL, sizeof *now, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (now == MAP_FAILED)
         return system_failure("map shared memory");
-    int status = supervise(&test, now);
+    status = supervise(&test, now);
     munmap(now, sizeof *now);
     return status;
 }

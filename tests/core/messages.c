@@ -7,6 +7,10 @@
 #include <math.h>
 #include <string.h>
 
+#if TB_HAVE_CUDA
+#include "cuda/check.h"
+#endif
+
 enum { M = 4, N = 5, K = 3, ROOM = 128 };
 
 static struct {
@@ -313,6 +317,16 @@ START_TEST(handles) {
 }
 END_TEST
 
+#if TB_HAVE_CUDA
+START_TEST(a_fault_in_earlier_gpu_work_is_not_blamed_on_the_call) {
+    ck_assert_int_eq(tb_cuda_status(cudaErrorIllegalAddress, "launching a kernel"), TILEBLAS_DEVICE_ERROR);
+    ck_assert_ptr_nonnull(strstr(tileblas_last_error(), "a fault left by earlier GPU work"));
+    ck_assert_int_eq(tb_cuda_status(cudaErrorMemoryAllocation, "allocating"), TILEBLAS_OUT_OF_MEMORY);
+    ck_assert_str_eq(tileblas_last_error(), "CUDA failed while allocating: out of memory");
+}
+END_TEST
+#endif
+
 void tb_add_message_tests(Suite *suite) {
     TCase *tests = tb_add_case(suite, "messages");
     tcase_add_loop_test(tests, the_unbroken_calls_are_valid, TB_GEMM, TB_TRMM + 1);
@@ -331,4 +345,7 @@ void tb_add_message_tests(Suite *suite) {
     tcase_add_test(tests, c_in_and_bias);
     tcase_add_test(tests, scales);
     tcase_add_test(tests, handles);
+#if TB_HAVE_CUDA
+    tcase_add_test(tests, a_fault_in_earlier_gpu_work_is_not_blamed_on_the_call);
+#endif
 }

@@ -38,3 +38,18 @@ foreach name, program : programs
     timeout: 600,
   )
 endforeach
+
+if have_cli
+  test(
+    'selftest',
+    executable(
+      'test_selftest',
+      'selftest.c',
+      objects: tileblas_command.extract_objects('flags.c', 'selftest.c'),
+      link_args: '-Wl,--wrap=tb_kernel_count,--wrap=tb_kernel_at',
+      dependencies: test_dep,
+    ),
+    suite: 'host',
+    timeout: 120,
+  )
+endif
