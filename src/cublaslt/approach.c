@@ -38,9 +38,10 @@ static const char *refusal_of_8_bit(const tb_problem *problem, const tb_device *
     if (problem->a.dtype == TILEBLAS_I8) {
         if (problem->k >= FIRST_DEPTH_TO_OVERFLOW_I32)
             return "cuBLASLt may saturate i32 sums that should wrap";
-        return problem->form != TB_RAGGED_K || depths_are_multiples(problem, 4)
+        // For other depths it mostly has no algorithm, and sometimes one that sums the padding too.
+        return depths_are_multiples(problem, 4)
                    ? NULL
-                   : "cuBLASLt needs i8 groups of k to be known multiples of 4";
+                   : "cuBLASLt needs an i8 product's k to be a known multiple of 4";
     }
     if (device->capability < FIRST_CAPABILITY_WITH_FP8)
         return "cuBLASLt has no FP8 products on this GPU";
