@@ -7,6 +7,7 @@
 
 #include <cudaTypedefs.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 // The runtime cannot tell a thread that chose device 0 from one that chose nothing, but the driver can.
 static struct {
@@ -37,10 +38,24 @@ int tb_default_gpu(void) {
     return tb_local_ranks().index % tb_gpu_count();
 }
 
+// Failing to make a context on a GPU that other processes have filled takes longer than many a product.
+static tileblas_status select_with_patience(int ordinal) {
+    enum { CALLS_BETWEEN_TRIES = 100 };
+    static atomic_int calls_to_skip[TB_MAX_DEVICES];
+    if (calls_to_skip[ordinal] > 0) {
+        calls_to_skip[ordinal]--;
+        return tb_fail(TILEBLAS_OUT_OF_MEMORY, "GPU %d had no room for this process a moment ago", ordinal);
+    }
+    tileblas_status status = tb_gpu_select(ordinal);
+    if (status == TILEBLAS_OUT_OF_MEMORY)
+        calls_to_skip[ordinal] = CALLS_BETWEEN_TRIES;
+    return status;
+}
+
 tileblas_status tb_enter_gpu(int ordinal, tb_visit *visit) {
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     visit->context = current_context();
-    tileblas_status status = tb_gpu_select(ordinal);
+    tileblas_status status = visit->context ? tb_gpu_select(ordinal) : select_with_patience(ordinal);
     if (status == TILEBLAS_OK)
         tb_swap_capture_mode(&mode);
     visit->capture_mode = status == TILEBLAS_OK ? (int)mode : -1;
