@@ -61,10 +61,10 @@ tileblas_status tb_append_flags(tb_flags *flags, const tb_flags *more) {
     return TILEBLAS_OK;
 }
 
-void tb_print_flags(FILE *stream, const tb_flag *table) {
+static void print_flags(const tb_flag *table) {
     for (; table->name; table++)
-        (void)fprintf(stream, "  --%s %-*s%s\n", table->name, 21 - (int)strlen(table->name),
-                      table->value ? table->value : "", table->help);
+        printf("  --%s %-*s%s\n", table->name, 21 - (int)strlen(table->name),
+               table->value ? table->value : "", table->help);
 }
 
 int tb_usage_error(const char *command) {
@@ -81,7 +81,7 @@ bool tb_start_command(int argc, char **argv, const char *about, const tb_flag *c
         printf("usage: tileblas %s [FLAGS]\n\n%s\n", argv[0], about);
         for (; *tables; tables++) {
             putchar('\n');
-            tb_print_flags(stdout, *tables);
+            print_flags(*tables);
         }
         return false;
     }

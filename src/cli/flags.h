@@ -31,8 +31,6 @@ tileblas_status tb_read_flag_line(char *line, const tb_flag *const *tables, tb_f
 
 tileblas_status tb_append_flags(tb_flags *flags, const tb_flags *more);
 
-void tb_print_flags(FILE *stream, const tb_flag *table);
-
 // Reads a command's flags, and answers --help with `about` and the tables. If the command has nothing more to
 // do, returns false and sets its exit status.
 bool tb_start_command(int argc, char **argv, const char *about, const tb_flag *const *tables, tb_flags *flags,
