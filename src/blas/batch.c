@@ -1,6 +1,5 @@
 #include "batch.h"
 
-#include "process.h"
 #include "route.h"
 
 // A batch from one of its groups, and one of that group's matrices, onward.
@@ -157,17 +156,21 @@ static const char *reason_to_pass(cursor at) {
     return reason;
 }
 
+static double work_of(const tb_blas_call *call) {
+    return (double)call->m * (double)call->n * (double)call->k * (double)call->count;
+}
+
 // Each group is recorded with its share of the work.
 static void record_groups(const cursor *start, const char *reason, double seconds) {
     double total = 1;
     for (cursor at = *start; at.rest.group_count; skip_group(&at)) {
         tb_blas_call call = group_call(&at);
-        total += tb_work(&call);
+        total += work_of(&call);
     }
     for (cursor at = *start; at.rest.group_count; skip_group(&at)) {
         tb_blas_call call = group_call(&at);
         if (call.count)
-            tb_record(tb_loaded_library, &call, reason, seconds * tb_work(&call) / total);
+            tb_record(tb_loaded_library, &call, reason, seconds * work_of(&call) / total);
     }
 }
 

@@ -5,14 +5,16 @@
 #include "batch.h"
 #include "route.h"
 
-// Only the first letter of a Fortran option counts, in either case. Returns CBLAS's value, or 0.
+// Only the first letter of a Fortran option counts, in either case. `letters` has two or three. Returns
+// CBLAS's value, or 0.
 static inline int tb_option(const char *text, const char *letters, int first_value) {
-    for (int i = 0; letters[i]; i++)
-        if ((*text & ~0x20) == letters[i])
-            return first_value + i;
-    return 0;
+    int letter = *text & ~0x20;
+    if (letter == letters[0] || letter == letters[1])
+        return first_value + (letter == letters[1]);
+    return letter && letter == letters[2] ? first_value + 2 : 0;
 }
 
+// Names every field, because clearing the struct first would cost a small call 10 ns.
 static inline tb_blas_call tb_gemm_call(const tb_symbol *symbol, const tb_provider *provider, int layout,
                                         int trans_a, int trans_b, int64_t m, int64_t n, int64_t k,
                                         const void *alpha, const void *a, int64_t lda, const void *b,
@@ -22,6 +24,9 @@ static inline tb_blas_call tb_gemm_call(const tb_symbol *symbol, const tb_provid
                           .layout = layout,
                           .trans_a = trans_a,
                           .trans_b = trans_b,
+                          .side = 0,
+                          .uplo = 0,
+                          .diag = 0,
                           .m = tb_integer(provider, m),
                           .n = tb_integer(provider, n),
                           .k = tb_integer(provider, k),
@@ -29,6 +34,9 @@ static inline tb_blas_call tb_gemm_call(const tb_symbol *symbol, const tb_provid
                           .ldb = tb_integer(provider, ldb),
                           .ldc = tb_integer(provider, ldc),
                           .count = 1,
+                          .stride_a = 0,
+                          .stride_b = 0,
+                          .stride_c = 0,
                           .alpha = alpha,
                           .beta = beta,
                           .a = a,
@@ -58,12 +66,19 @@ static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provid
     static tb_symbol symbol = {#name, routine, dtype, integers, is_fortran, NULL};                           \
     const tb_provider *provider = tb_provider_for(&symbol, __builtin_return_address(0))
 
+// Only the copy has its address taken, so the shortcut never has to build the call in memory.
 #define TB_TAKE_OR_FORWARD(type, call, ...)                                                                  \
-    tb_forwarding forwarding = {0};                                                                          \
-    if (tb_take(&(call), &forwarding))                                                                       \
+    __typeof__(type) *forward = (__typeof__(type) *)provider->function;                                      \
+    if (tb_passes_at_once(&(call))) {                                                                        \
+        forward(__VA_ARGS__);                                                                                \
         return;                                                                                              \
-    ((__typeof__(type) *)provider->function)(__VA_ARGS__);                                                   \
-    tb_end_forwarding(&(call), &forwarding)
+    }                                                                                                        \
+    tb_blas_call copy = (call);                                                                              \
+    tb_forwarding forwarding = {0};                                                                          \
+    if (tb_take(&copy, &forwarding))                                                                         \
+        return;                                                                                              \
+    forward(__VA_ARGS__);                                                                                    \
+    tb_end_forwarding(&copy, &forwarding)
 
 // The lengths of Fortran's strings are never read, as C callers leave them out. They are always passed on.
 #define TB_FORTRAN_GEMM(name, dtype, integers)                                                               \

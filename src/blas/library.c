@@ -88,6 +88,7 @@ tileblas_status tb_run(const tb_library *library, const tb_blas_call *call, uint
     tileblas_status status = submit(library, call, &options);
     restore_affinity(&saved);
     library->fesetenv(&environment);
+    dlerror(); // the search for CUDA may have left one
     return status;
 }
 

@@ -30,7 +30,16 @@ const tb_library *tb_load_library(void);
 // NULL until tb_load_library() has succeeded.
 extern _Atomic(const tb_library *) tb_loaded_library;
 
-// Runs a valid call, and leaves the thread's floating-point state and CPU affinity as they were.
+// The library may be NULL.
+static inline bool tb_is_forced(const tb_library *library) {
+    return library && library->tileblas_get_backend(NULL) != TILEBLAS_BACKEND_AUTO;
+}
+
+static inline bool tb_is_recording(const tb_library *library) {
+    return library && library->tileblas_is_recording();
+}
+
+// Runs a valid call, and leaves the thread's floating-point state, CPU affinity and dlerror() as they were.
 tileblas_status tb_run(const tb_library *library, const tb_blas_call *call, uint32_t flags,
                        tileblas_backend backend);
 

@@ -3,6 +3,9 @@
 
 #include "library.h"
 
+// True if small calls need no look. False may only mean that tb_watch_process() is due.
+bool tb_is_quiet(void);
+
 // Call before the two below, and before reading tb_loaded_library. Loads libtileblas if a setting needs it or
 // the program has it already.
 void tb_watch_process(void);

@@ -48,33 +48,36 @@ static void *definition_in(const tb_object *library, const char *name) {
     return index_of(function) > index_of(&startup_objects) ? function : NULL;
 }
 
-// Asks for the largest of `length` numbers. The length is 3 in 32 bits, and negative in 64, which yields 0.
-static bool has_wide_integers(const void *function) {
+// The width of the BLAS that defines `function`, or 0 if it cannot be told. It is asked for the largest of
+// `length` numbers, which is 3 in 32 bits, and in 64 is negative and yields 0.
+static int integer_bits(const void *function) {
+    typedef int (*by_address)(const void *, const float *, const void *);
+    typedef int (*by_value)(int64_t, const float *, int64_t);
     static const float numbers[] = {1, 2, 1};
     static const int64_t length = 3 - (INT64_C(1) << 32), stride = 1;
     tb_object library;
     if (!tb_object_holding((uintptr_t)function, &library))
-        return false;
-    void *fortran = look_in(&library, "isamax_"), *cblas = look_in(&library, "cblas_isamax");
+        return 0;
+    by_address fortran = __extension__(by_address) look_in(&library, "isamax_");
     if (fortran)
-        return (__extension__(int (*)(const void *, const float *, const void *)) fortran)(&length, numbers,
-                                                                                           &stride) == 0;
-    return cblas &&
-           (__extension__(int (*)(int64_t, const float *, int64_t)) cblas)(length, numbers, stride) == 0;
+        return fortran(&length, numbers, &stride) ? 32 : 64;
+    by_value cblas = __extension__(by_value) look_in(&library, "cblas_isamax");
+    if (cblas)
+        return cblas(length, numbers, stride) ? 32 : 64;
+    // OpenBLAS builds that rename their symbols miss some of the batched ones.
+    return look_in(&library, "isamax_64_") || look_in(&library, "scipy_isamax_64_") ? 64 : 0;
 }
 
 // For a caller that does not name its BLAS: generated code, or the caller of a function that jumped to us.
-// A narrow BLAS is preferred because it also reads the integers of a wide caller, up to 2^31.
+// Its width is taken to be 32 bits, which also reads the integers of a wide caller, up to 2^31.
 static void *definition_anywhere(const tb_symbol *symbol) {
-    void *wide = NULL;
     tb_object library;
     for (int index = 1; tb_object_at(index, &library); index++) {
         void *function = definition_in(&library, symbol->name);
-        if (function && (symbol->integers != TB_AS_PROVIDER || !has_wide_integers(function)))
+        if (function && (symbol->integers != TB_AS_PROVIDER || integer_bits(function) == 32))
             return function;
-        wide = wide ? wide : function;
     }
-    return wide;
+    return NULL;
 }
 
 // Follows the dynamic linker: the global definition if it was there when the caller was loaded, else the
@@ -113,7 +116,7 @@ static tb_provider *find_provider(const tb_symbol *symbol, uintptr_t address) {
     *provider = (tb_provider){
         .function = __extension__(tb_function) function,
         .is_wide =
-            symbol->integers == TB_AS_PROVIDER ? has_wide_integers(function) : symbol->integers == TB_INT64,
+            symbol->integers == TB_AS_PROVIDER ? integer_bits(function) == 64 : symbol->integers == TB_INT64,
         .begin = caller.begin,
         .end = caller.end,
         .unloads = unloads_before,

@@ -1,6 +1,5 @@
 #include "route.h"
 
-#include "process.h"
 #include "selection.h"
 
 #include <errno.h>
@@ -18,19 +17,11 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static bool is_forced(const tb_library *library) {
-    return library && library->tileblas_get_backend(NULL) != TILEBLAS_BACKEND_AUTO;
-}
-
-static bool is_recording(const tb_library *library) {
-    return library && library->tileblas_is_recording();
-}
-
 const char *tb_reason_to_pass(const tb_blas_call *call) {
     tb_watch_process();
     if (!call->provider->function)
         return NULL;
-    if (tb_work(call) <= TB_SMALL_WORK && !is_forced(tb_loaded_library) && !tb_has_device_operand(call))
+    if (tb_is_small(call) && !tb_is_forced(tb_loaded_library) && !tb_has_device_operand(call))
         return "too small to gain from a GPU";
     return tb_is_selected(call->symbol) ? NULL : "not in TILEBLAS_ROUTINES";
 }
@@ -56,7 +47,7 @@ static tileblas_status offer(const tb_blas_call *call) {
         stop(call, "libtileblas is not in use");
     if (!library)
         return TILEBLAS_UNSUPPORTED;
-    bool forced = is_forced(library);
+    bool forced = tb_is_forced(library);
     uint32_t flags = can_forward && !forced ? TILEBLAS_OFFLOAD_ONLY : 0;
     tileblas_status status = tb_run(library, call, flags, TILEBLAS_BACKEND_DEFAULT);
     if (forced && (status == TILEBLAS_UNSUPPORTED || (status == TILEBLAS_DEVICE_ERROR && !on_device))) {
@@ -78,9 +69,10 @@ static const char *reason_for(tileblas_status status) {
     }
 }
 
-// `reason` is tb_reason_to_pass()'s.
-__attribute__((noinline)) static bool consider(const tb_blas_call *call, const char *reason,
-                                               tb_forwarding *forwarding) {
+bool tb_take(const tb_blas_call *call, tb_forwarding *forwarding) {
+    const char *reason = tb_reason_to_pass(call);
+    if (reason && !tb_is_recording(tb_loaded_library))
+        return false;
     tb_argument bad = tb_bad_argument(call);
     if (call->provider->function && (bad || is_forwarding))
         return false;
@@ -100,25 +92,12 @@ __attribute__((noinline)) static bool consider(const tb_blas_call *call, const c
     return false;
 }
 
-bool tb_take(const tb_blas_call *call, tb_forwarding *forwarding) {
-    const char *reason = tb_reason_to_pass(call);
-    return (!reason || is_recording(tb_loaded_library)) && consider(call, reason, forwarding);
-}
-
 void tb_begin_forwarding(tb_forwarding *forwarding, const char *reason) {
     is_forwarding = true;
-    *forwarding = (tb_forwarding){true, reason, is_recording(tb_loaded_library) ? nanoseconds() : 0};
+    *forwarding = (tb_forwarding){true, reason, tb_is_recording(tb_loaded_library) ? nanoseconds() : 0};
 }
 
 double tb_stop_forwarding(const tb_forwarding *forwarding) {
     is_forwarding = false;
     return forwarding->start ? 1e-9 * (double)(nanoseconds() - forwarding->start) : -1;
-}
-
-void tb_end_forwarding(const tb_blas_call *call, const tb_forwarding *forwarding) {
-    if (!forwarding->has_begun)
-        return;
-    double seconds = tb_stop_forwarding(forwarding);
-    if (seconds >= 0)
-        tb_record(tb_loaded_library, call, forwarding->reason, seconds);
 }

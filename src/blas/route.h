@@ -1,7 +1,7 @@
 // Whether tileblas takes a call, or its provider gets it.
 #pragma once
 
-#include "call.h"
+#include "process.h"
 
 // Starts as zeros.
 typedef struct tb_forwarding {
@@ -9,6 +9,19 @@ typedef struct tb_forwarding {
     const char *reason; // NULL if libtileblas has declined the call, and knows why
     int64_t start;      // 0 unless the call is to be recorded
 } tb_forwarding;
+
+// No GPU gains on this little work, even against one core.
+static inline bool tb_is_small(const tb_blas_call *call) {
+    int64_t area, depth, work;
+    return !__builtin_mul_overflow(call->m, call->n, &area) &&
+           !__builtin_mul_overflow(call->k, call->count, &depth) &&
+           !__builtin_mul_overflow(area, depth, &work) && work <= 256 * 256 * 256;
+}
+
+// A shortcut that spares most calls tb_take().
+static inline bool tb_passes_at_once(const tb_blas_call *call) {
+    return call->provider->function && tb_is_small(call) && tb_is_quiet();
+}
 
 // Returns false if the caller is to pass the call to its provider, and then to call tb_end_forwarding().
 bool tb_take(const tb_blas_call *call, tb_forwarding *forwarding);
@@ -21,12 +34,8 @@ void tb_begin_forwarding(tb_forwarding *forwarding, const char *reason);
 // Returns the seconds since the beginning, or a negative number if nothing is to be recorded.
 double tb_stop_forwarding(const tb_forwarding *forwarding);
 
-void tb_end_forwarding(const tb_blas_call *call, const tb_forwarding *forwarding);
-
-// Multiply-adds.
-static inline double tb_work(const tb_blas_call *call) {
-    return (double)call->m * (double)call->n * (double)call->k * (double)call->count;
+static inline void tb_end_forwarding(const tb_blas_call *call, const tb_forwarding *forwarding) {
+    double seconds = forwarding->has_begun ? tb_stop_forwarding(forwarding) : -1;
+    if (seconds >= 0)
+        tb_record(tb_loaded_library, call, forwarding->reason, seconds);
 }
-
-// No GPU gains on a call with this much work or less, even against one core.
-#define TB_SMALL_WORK (256.0 * 256 * 256)

@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -141,7 +140,7 @@ static bool gpu_would_take(const tb_report_row *row, tb_host host) {
 }
 
 static void print_gpu_share(const tb_reports *reports, double flops) {
-    tb_host host = {.cores = omp_get_max_threads()};
+    tb_host host = tb_this_host(1);
     line taken = {0}, wanted = {0};
     for (const tb_report_row *row = reports->rows; row < reports->rows + reports->count; row++) {
         if (ran_on_gpu(row))
