@@ -1,4 +1,4 @@
-foreach name : ['tileblas']
+foreach name : ['tileblas', 'tileblas-blas'] + (have_fortran ? ['tileblas-fortran'] : [])
   configure_file(
     input: name + '.pc.in',
     output: name + '.pc',

@@ -1,0 +1,319 @@
+! tileblas's products over Fortran arrays and their sections. Fortran 2008, with the C preprocessor.
+! SPDX-License-Identifier: Apache-2.0
+module tileblas
+  use, intrinsic :: iso_c_binding
+  use, intrinsic :: iso_fortran_env, only: error_unit
+  implicit none
+  private
+
+  public :: gemm, bmm, ragged_dot, ragged_dot_transposed, trmm, tileblas_last_route
+
+  ! The values of stat.
+  integer, parameter, public :: TILEBLAS_OK = 0, TILEBLAS_INVALID_ARGUMENT = 1, TILEBLAS_UNSUPPORTED = 2, &
+                                TILEBLAS_OUT_OF_MEMORY = 3, TILEBLAS_DEVICE_ERROR = 4
+
+  ! The specific procedures are in tileblas_typed.inc.
+  interface gemm
+    module procedure gemm_f64, gemm_f32, gemm_c128, gemm_c64, gemm_i8
+  end interface
+  interface bmm
+    module procedure bmm_f64, bmm_f32, bmm_c128, bmm_c64, bmm_i8
+  end interface
+  interface ragged_dot
+    module procedure ragged_f64, ragged_f32, ragged_c128, ragged_c64, ragged_i8
+  end interface
+  interface ragged_dot_transposed
+    module procedure ragged_t_f64, ragged_t_f32, ragged_t_c128, ragged_t_c64, ragged_t_i8
+  end interface
+  interface trmm
+    module procedure trmm_f64, trmm_f32, trmm_c128, trmm_c64
+  end interface
+  interface view
+    module procedure matrix_f64, matrix_f32, matrix_c128, matrix_c64, matrix_i8, matrix_i32
+    module procedure batch_f64, batch_f32, batch_c128, batch_c64, batch_i8, batch_i32
+  end interface
+
+  ! ---- From tileblas.h ----
+
+  integer(c_int), parameter :: F64 = 1, F32 = 2, C128 = 3, C64 = 4, I8 = 9, I32 = 10
+  integer(c_int), parameter :: LEFT = 141, UPPER = 121, NON_UNIT = 131, SYNCHRONOUS = 1
+
+  type, bind(c) :: matrix
+    type(c_ptr) :: data = c_null_ptr
+    integer(c_int64_t) :: rows = 0, cols = 0, row_stride = 0, col_stride = 0, batch_count = 0, batch_stride = 0
+    integer(c_int) :: dtype = 0, conjugate = 0
+  end type
+
+  type, bind(c) :: scalar
+    real(c_double) :: re, im
+  end type
+
+  type, bind(c) :: options
+    integer(c_size_t) :: size
+    integer(c_int) :: flags = SYNCHRONOUS, backend = 0, precision = 0, activation = 0
+    type(matrix) :: c_in = matrix(), bias = matrix(), a_scale = matrix(), b_scale = matrix()
+  end type
+
+  abstract interface
+    integer(c_int) function dense_product(handle, alpha, a, b, beta, c, how) bind(c)
+      import
+      type(c_ptr), value :: handle
+      type(scalar), value :: alpha, beta
+      type(matrix), value :: a, b, c
+      type(options), intent(in) :: how
+    end function
+
+    integer(c_int) function ragged_product(handle, alpha, lhs, rhs, group_sizes, beta, out, how) bind(c)
+      import
+      type(c_ptr), value :: handle
+      type(scalar), value :: alpha, beta
+      type(matrix), value :: lhs, rhs, out
+      integer(c_int32_t), intent(in) :: group_sizes(*)
+      type(options), intent(in) :: how
+    end function
+
+    type(c_ptr) function text_source() bind(c)
+      import
+    end function
+  end interface
+
+  procedure(dense_product), bind(c, name='tileblas_gemm') :: c_gemm
+  procedure(dense_product), bind(c, name='tileblas_bmm') :: c_bmm
+  procedure(ragged_product), bind(c, name='tileblas_ragged_dot') :: c_ragged_dot
+  procedure(ragged_product), bind(c, name='tileblas_ragged_dot_transposed') :: c_ragged_dot_transposed
+  procedure(text_source), bind(c, name='tileblas_last_error') :: c_last_error
+  procedure(text_source), bind(c, name='tileblas_last_route') :: c_last_route
+
+  interface
+    integer(c_int) function c_trmm(handle, side, uplo, diag, alpha, a, b, c, how) bind(c, name='tileblas_trmm')
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), value :: side, uplo, diag
+      type(scalar), value :: alpha
+      type(matrix), value :: a, b, c
+      type(options), intent(in) :: how
+    end function
+
+    integer(c_size_t) function strlen(text) bind(c)
+      import
+      type(c_ptr), value :: text
+    end function
+  end interface
+
+  ! A call on its way. After the first failure, nothing more is done.
+  type :: request
+    type(matrix) :: a, b, c
+    complex(c_double) :: alpha = 1, beta = 0
+    integer :: status = TILEBLAS_OK
+    character(:), allocatable :: message
+  end type
+
+contains
+
+  ! How this thread's last product ran, as "back end/kernel: reason".
+  function tileblas_last_route() result(route)
+    character(:), allocatable :: route
+    call copy_text(c_last_route(), route)
+  end function
+
+  subroutine copy_text(address, text)
+    type(c_ptr), intent(in) :: address
+    character(:), allocatable, intent(out) :: text
+    character(kind=c_char), pointer :: letters(:)
+    call c_f_pointer(address, letters, [strlen(address)])
+    allocate (character(size(letters)) :: text)
+    text = transfer(letters, text)
+  end subroutine
+
+  ! `corners` are the addresses of the first element and of its neighbour along each dimension. An array whose
+  ! elements are not a whole number of elements apart gets no type.
+  type(matrix) function view_from(dtype, bits, extents, corners) result(x)
+    integer(c_int), intent(in) :: dtype
+    integer, intent(in) :: bits
+    integer(c_int64_t), intent(in) :: extents(3)
+    type(c_ptr), intent(in) :: corners(0:3)
+    integer(c_int64_t) :: bytes(3)
+    integer :: i
+    do i = 1, 3
+      bytes(i) = transfer(corners(i), 0_c_intptr_t) - transfer(corners(0), 0_c_intptr_t)
+    end do
+    x = matrix(corners(0), extents(1), extents(2), bytes(1) * 8 / bits, bytes(2) * 8 / bits, extents(3), &
+               bytes(3) * 8 / bits, merge(dtype, 0, all(mod(bytes * 8, int(bits, c_int64_t)) == 0)), 0)
+  end function
+
+  subroutine refuse(r, message)
+    type(request), intent(inout) :: r
+    character(*), intent(in) :: message
+    if (r%status /= TILEBLAS_OK) return
+    r%status = TILEBLAS_INVALID_ARGUMENT
+    r%message = message
+  end subroutine
+
+  ! Which of `letters` an option starts with, in either case, counting from 0. An absent option is the first.
+  subroutine read_option(r, name, text, letters, choice)
+    type(request), intent(inout) :: r
+    character(*), intent(in) :: name, letters
+    character(*), intent(in), optional :: text
+    integer(c_int), intent(out) :: choice
+    choice = 0
+    if (.not. present(text)) return
+    choice = -1
+    if (len(text) > 0) choice = index(letters, achar(ibclr(iachar(text(1:1)), 5))) - 1
+    if (choice < 0) call refuse(r, name//' is "'//text//'", but must start with one of the letters '//letters)
+  end subroutine
+
+  ! `trans` counts along "NTC".
+  subroutine transform(x, trans)
+    type(matrix), intent(inout) :: x
+    integer(c_int), intent(in) :: trans
+    if (trans > 0) x = matrix(x%data, x%cols, x%rows, x%col_stride, x%row_stride, x%batch_count, &
+                              x%batch_stride, x%dtype, trans - 1)
+  end subroutine
+
+  subroutine check_spacing(r)
+    type(request), intent(inout) :: r
+    if (any([r%a%dtype, r%b%dtype, r%c%dtype] == 0)) &
+      call refuse(r, 'the elements of an array are not a whole number of elements apart; pass a copy')
+  end subroutine
+
+  type(scalar) function scalar_of(number)
+    complex(c_double), intent(in) :: number
+    scalar_of = scalar(real(number), aimag(number))
+  end function
+
+  type(options) function waiting()
+    waiting = options(size=0)
+    waiting%size = c_sizeof(waiting)
+  end function
+
+  ! Without stat, a failure stops the program, as it does for allocate.
+  subroutine finish(r, routine, stat, errmsg)
+    type(request), intent(inout) :: r
+    character(*), intent(in) :: routine
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    if (present(stat)) stat = r%status
+    if (r%status == TILEBLAS_OK) return
+    if (.not. allocated(r%message)) call copy_text(c_last_error(), r%message)
+    if (present(errmsg)) errmsg = r%message
+    if (present(stat)) return
+    write (error_unit, '(4a)') 'tileblas: ', routine, ': ', r%message
+    flush (error_unit)
+    error stop 1
+  end subroutine
+
+  subroutine run_dense(r, multiply, transa, transb)
+    type(request), intent(inout) :: r
+    procedure(dense_product) :: multiply
+    character(*), intent(in), optional :: transa, transb
+    integer(c_int) :: trans
+    call read_option(r, 'transa', transa, 'NTC', trans)
+    call transform(r%a, trans)
+    call read_option(r, 'transb', transb, 'NTC', trans)
+    call transform(r%b, trans)
+    call check_spacing(r)
+    if (r%status == TILEBLAS_OK) &
+      r%status = multiply(c_null_ptr, scalar_of(r%alpha), r%a, r%b, scalar_of(r%beta), r%c, waiting())
+  end subroutine
+
+  ! `batch` names the operand that has a matrix for each of the `groups`.
+  subroutine run_ragged(r, multiply, group_sizes, batch, groups)
+    type(request), intent(inout) :: r
+    procedure(ragged_product) :: multiply
+    integer(c_int32_t), intent(in) :: group_sizes(:)
+    character(*), intent(in) :: batch
+    integer, intent(in) :: groups
+    character(80) :: message
+    if (size(group_sizes) /= groups) then
+      write (message, '(a, i0, 3a, i0, a)') 'group_sizes has ', size(group_sizes), ' elements but ', batch, &
+        ' has ', groups, ' matrices'
+      call refuse(r, trim(message))
+    end if
+    call check_spacing(r)
+    if (r%status == TILEBLAS_OK) &
+      r%status = multiply(c_null_ptr, scalar_of(r%alpha), r%a, r%b, group_sizes, scalar_of(r%beta), r%c, waiting())
+  end subroutine
+
+  ! As in BLAS, uplo describes the array a, before transa.
+  subroutine run_triangular(r, side, uplo, transa, diag)
+    type(request), intent(inout) :: r
+    character(*), intent(in), optional :: side, uplo, transa, diag
+    integer(c_int) :: is_right, is_lower, trans, is_unit
+    call read_option(r, 'side', side, 'LR', is_right)
+    call read_option(r, 'uplo', uplo, 'UL', is_lower)
+    call read_option(r, 'transa', transa, 'NTC', trans)
+    call read_option(r, 'diag', diag, 'NU', is_unit)
+    call transform(r%a, trans)
+    if (trans > 0) is_lower = 1 - is_lower
+    call check_spacing(r)
+    if (r%status == TILEBLAS_OK) &
+      r%status = c_trmm(c_null_ptr, LEFT + is_right, UPPER + is_lower, NON_UNIT + is_unit, scalar_of(r%alpha), &
+                        r%a, r%b, r%c, waiting())
+  end subroutine
+
+#define ELEMENT real(c_double)
+#define ELEMENT_DTYPE F64
+#define MATRIX_VIEW matrix_f64
+#define BATCH_VIEW batch_f64
+#define OUTPUT real(c_double)
+#define GEMM gemm_f64
+#define BMM bmm_f64
+#define RAGGED ragged_f64
+#define RAGGED_T ragged_t_f64
+#define TRMM trmm_f64
+#include "tileblas_typed.inc"
+
+#define ELEMENT real(c_float)
+#define ELEMENT_DTYPE F32
+#define MATRIX_VIEW matrix_f32
+#define BATCH_VIEW batch_f32
+#define OUTPUT real(c_float)
+#define GEMM gemm_f32
+#define BMM bmm_f32
+#define RAGGED ragged_f32
+#define RAGGED_T ragged_t_f32
+#define TRMM trmm_f32
+#include "tileblas_typed.inc"
+
+#define ELEMENT complex(c_double)
+#define ELEMENT_DTYPE C128
+#define MATRIX_VIEW matrix_c128
+#define BATCH_VIEW batch_c128
+#define OUTPUT complex(c_double)
+#define GEMM gemm_c128
+#define BMM bmm_c128
+#define RAGGED ragged_c128
+#define RAGGED_T ragged_t_c128
+#define TRMM trmm_c128
+#include "tileblas_typed.inc"
+
+#define ELEMENT complex(c_float)
+#define ELEMENT_DTYPE C64
+#define MATRIX_VIEW matrix_c64
+#define BATCH_VIEW batch_c64
+#define OUTPUT complex(c_float)
+#define GEMM gemm_c64
+#define BMM bmm_c64
+#define RAGGED ragged_c64
+#define RAGGED_T ragged_t_c64
+#define TRMM trmm_c64
+#include "tileblas_typed.inc"
+
+#define ELEMENT integer(c_int8_t)
+#define ELEMENT_DTYPE I8
+#define MATRIX_VIEW matrix_i8
+#define BATCH_VIEW batch_i8
+#define OUTPUT integer(c_int32_t)
+#define GEMM gemm_i8
+#define BMM bmm_i8
+#define RAGGED ragged_i8
+#define RAGGED_T ragged_t_i8
+#include "tileblas_typed.inc"
+
+#define ELEMENT integer(c_int32_t)
+#define ELEMENT_DTYPE I32
+#define MATRIX_VIEW matrix_i32
+#define BATCH_VIEW batch_i32
+#include "tileblas_typed.inc"
+
+end module

@@ -1,0 +1,115 @@
+! The procedures of tileblas.F90 for one type: its views, its products if OUTPUT is defined, and TRMM if that is.
+
+  type(matrix) function MATRIX_VIEW(x)
+    ELEMENT, intent(in), target :: x(:, :)
+    type(c_ptr) :: corners(0:3)
+    corners = c_null_ptr
+    if (all(shape(x, c_int64_t) > 0)) then
+      corners = c_loc(x(1, 1))
+      if (size(x, 1, c_int64_t) > 1) corners(1) = c_loc(x(2, 1))
+      if (size(x, 2, c_int64_t) > 1) corners(2) = c_loc(x(1, 2))
+    end if
+    MATRIX_VIEW = view_from(ELEMENT_DTYPE, storage_size(x), [shape(x, c_int64_t), 1_c_int64_t], corners)
+  end function
+
+  type(matrix) function BATCH_VIEW(x)
+    ELEMENT, intent(in), target :: x(:, :, :)
+    type(c_ptr) :: corners(0:3)
+    corners = c_null_ptr
+    if (all(shape(x, c_int64_t) > 0)) then
+      corners = c_loc(x(1, 1, 1))
+      if (size(x, 1, c_int64_t) > 1) corners(1) = c_loc(x(2, 1, 1))
+      if (size(x, 2, c_int64_t) > 1) corners(2) = c_loc(x(1, 2, 1))
+      if (size(x, 3, c_int64_t) > 1) corners(3) = c_loc(x(1, 1, 2))
+    end if
+    BATCH_VIEW = view_from(ELEMENT_DTYPE, storage_size(x), shape(x, c_int64_t), corners)
+  end function
+
+#ifdef OUTPUT
+  subroutine GEMM(a, b, c, transa, transb, alpha, beta, stat, errmsg)
+    ELEMENT, intent(in), target :: a(:, :), b(:, :)
+    OUTPUT, intent(inout), target :: c(:, :)
+    character(*), intent(in), optional :: transa, transb
+    OUTPUT, intent(in), optional :: alpha, beta
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(request) :: r
+    r = request(view(a), view(b), view(c))
+    if (present(alpha)) r%alpha = alpha
+    if (present(beta)) r%beta = beta
+    call run_dense(r, c_gemm, transa, transb)
+    call finish(r, 'gemm', stat, errmsg)
+  end subroutine
+
+  subroutine BMM(a, b, c, transa, transb, alpha, beta, stat, errmsg)
+    ELEMENT, intent(in), target :: a(:, :, :), b(:, :, :)
+    OUTPUT, intent(inout), target :: c(:, :, :)
+    character(*), intent(in), optional :: transa, transb
+    OUTPUT, intent(in), optional :: alpha, beta
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(request) :: r
+    r = request(view(a), view(b), view(c))
+    if (present(alpha)) r%alpha = alpha
+    if (present(beta)) r%beta = beta
+    call run_dense(r, c_bmm, transa, transb)
+    call finish(r, 'bmm', stat, errmsg)
+  end subroutine
+
+  subroutine RAGGED(lhs, rhs, group_sizes, out, alpha, beta, stat, errmsg)
+    ELEMENT, intent(in), target :: lhs(:, :), rhs(:, :, :)
+    integer(c_int32_t), intent(in) :: group_sizes(:)
+    OUTPUT, intent(inout), target :: out(:, :)
+    OUTPUT, intent(in), optional :: alpha, beta
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(request) :: r
+    r = request(view(lhs), view(rhs), view(out))
+    if (present(alpha)) r%alpha = alpha
+    if (present(beta)) r%beta = beta
+    call run_ragged(r, c_ragged_dot, group_sizes, 'rhs', size(rhs, 3))
+    call finish(r, 'ragged_dot', stat, errmsg)
+  end subroutine
+
+  subroutine RAGGED_T(lhs, rhs, group_sizes, out, alpha, beta, stat, errmsg)
+    ELEMENT, intent(in), target :: lhs(:, :), rhs(:, :)
+    integer(c_int32_t), intent(in) :: group_sizes(:)
+    OUTPUT, intent(inout), target :: out(:, :, :)
+    OUTPUT, intent(in), optional :: alpha, beta
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(request) :: r
+    r = request(view(lhs), view(rhs), view(out))
+    if (present(alpha)) r%alpha = alpha
+    if (present(beta)) r%beta = beta
+    call run_ragged(r, c_ragged_dot_transposed, group_sizes, 'out', size(out, 3))
+    call finish(r, 'ragged_dot_transposed', stat, errmsg)
+  end subroutine
+#endif
+
+#ifdef TRMM
+  subroutine TRMM(a, b, side, uplo, transa, diag, alpha, stat, errmsg)
+    ELEMENT, intent(in), target :: a(:, :)
+    ELEMENT, intent(inout), target :: b(:, :)
+    character(*), intent(in), optional :: side, uplo, transa, diag
+    ELEMENT, intent(in), optional :: alpha
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(request) :: r
+    r = request(view(a), view(b), view(b))
+    if (present(alpha)) r%alpha = alpha
+    call run_triangular(r, side, uplo, transa, diag)
+    call finish(r, 'trmm', stat, errmsg)
+  end subroutine
+#endif
+
+#undef ELEMENT
+#undef ELEMENT_DTYPE
+#undef MATRIX_VIEW
+#undef BATCH_VIEW
+#undef OUTPUT
+#undef GEMM
+#undef BMM
+#undef RAGGED
+#undef RAGGED_T
+#undef TRMM
