@@ -1,0 +1,116 @@
+"""tileblas run."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import harness
+from harness import COMMAND, HELPERS, NO_GPU, OPENBLAS
+
+CLIENT = HELPERS / "client"
+SETTINGS = {"LD_PRELOAD": None, "TILEBLAS_REPORT": None, "LD_LIBRARY_PATH": OPENBLAS} | NO_GPU
+
+
+def run(*arguments, **options):
+    return harness.run([COMMAND, "run", *arguments], **SETTINGS | options)
+
+
+class Program(harness.Case):
+    def test_arguments_and_streams_are_the_programs(self):
+        words = ["$HOME", "a b", "; true", "--report", "", "*"]
+        self.assertEqual(run("printf", "[%s]", *words).out, "".join(f"[{word}]" for word in words))
+        self.assertEqual(run("--", "cat", stdin="text").out, "text")
+
+    def test_the_exit_status_is_passed_on(self):
+        run("sh", "-c", "exit 42", status=42)
+
+    def test_a_fatal_signal_is_passed_on_after_the_summary(self):
+        result = run(
+            "sh", "-c", '"$0" once 8; kill -SEGV $$', CLIENT, cwd=self.scratch, status=-signal.SIGSEGV
+        )
+        self.assertIn("1 call in 1 process", result.err)
+
+    def test_signals_reach_the_program(self):
+        script = (
+            "import signal, sys, time; signal.signal({}, lambda *_: sys.exit(7)); print(); time.sleep(60)"
+        )
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
+            command = [COMMAND, "run", sys.executable, "-u", "-c", script.format(int(number))]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            with subprocess.Popen(command, env=harness.environment(), **pipes) as process:
+                process.stdout.readline()
+                process.send_signal(number)
+                self.assertEqual(process.wait(30), 7)
+
+    def test_the_program_keeps_all_its_cores(self):
+        result = run("nproc", OMP_PROC_BIND="true", OMP_NUM_THREADS=None)
+        self.assertEqual(int(result.out), len(os.sched_getaffinity(0)))
+
+    def test_an_earlier_preload_stays(self):
+        result = run("printenv", "LD_PRELOAD", LD_PRELOAD="libm.so.6")
+        self.assertRegex(result.out, r"libtileblas_blas.so.1:libm.so.6\n")
+
+    def test_failures_name_their_cause(self):
+        self.assertIn("cannot run no-such-program: No such file", run("no-such-program", status=127).err)
+        self.assertIn("Permission denied", run(self.scratch, status=126).err)
+        self.assertIn("usage: tileblas run", run(status=2).err)
+        self.assertIn("--fast", run("--fast", "true", status=2).err)
+        self.assertIn("cannot keep reports in", run("--report", self.scratch / "a/b", "true", status=125).err)
+        self.assertIn("Not a directory", run("--report", CLIENT, "true", status=125).err)
+        self.assertIn("use auto, cpu", run("true", TILEBLAS_BACKEND="gpu", status=125).err)
+
+
+class Summary(harness.Case):
+    def test_processes_are_summed(self):
+        err = run("sh", "-c", '"$0" once 8; "$0" once 8; "$0" gemm-and-trmm 9', CLIENT).err
+        self.assertIn("4 calls in 3 processes", err)
+        self.assertRegex(err, r"gemm f64 +(8x8x8|9x9x9) and 1 more +3 .* blas/libblas.so.3: too small")
+        self.assertRegex(err, r"trmm f64 +9x9x9 +1 ")
+
+    def test_the_share_that_a_gpu_would_take(self):
+        self.assertIn("would take 0% of the flops", run(CLIENT, "once", "100").err)
+        # 1200^3 against 8000 x 60^3.
+        both = run("sh", "-c", '"$0" once 1200; "$0" threads 60', CLIENT, OPENBLAS_NUM_THREADS=1)
+        self.assertIn("would take 50% of the flops", both.err)
+
+    def test_no_calls_gets_the_likely_causes(self):
+        self.assertRegex(run("true").err, r"(?s)no call .* statically.*Cholesky")
+
+    def test_a_sudden_exit_is_counted_and_mentioned(self):
+        self.assertRegex(run(CLIENT, "sudden-exit", "8").err, r"(?s)5 calls in 1 process.*may be missing")
+
+    def test_kept_reports_are_not_counted_twice(self):
+        for _ in range(2):
+            result = run("--report", "kept; $x", "env", "--chdir=/", CLIENT, "once", "8", cwd=self.scratch)
+            self.assertIn("1 call in 1 process", result.err)
+        self.assertEqual(len(harness.read_reports(self.scratch / "kept; $x")), 2)
+
+    def test_temporary_reports_are_removed(self):
+        self.assertIn("1 call", run(CLIENT, "once", "8", TMPDIR=self.scratch).err)
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_a_damaged_report_is_named_and_the_status_stays(self):
+        header = '{"format": "tileblas-report", "version": %d, "complete": true, "rows": [%s]}'
+        row = '{"routine": "gemm", "backend": "", "kernel": "", "reason": "", "seconds": 0, "flops": 0, %s}'
+        for text, cause in {
+            '{"format": "tileblas-rep': "line 1",
+            "[]": "not a tileblas report",
+            header % (2, ""): "it has version 2",
+            header % (1, "3"): "in row 1",
+            header % (1, row % '"calls": -1'): '"calls" is not a count',
+            header % (1, row % '"calls": 1, "m": 1, "n": 1, "k": 1, "count": 1'): '"c_type" is missing',
+        }.items():
+            result = run("sh", "-c", 'cat >"$TILEBLAS_REPORT/x.json"; exit 3', stdin=text, status=3)
+            self.assertRegex(result.err, f"cannot read the report .*x.json: .*{cause}")
+
+    def test_any_program_name_makes_valid_json(self):
+        name = b'a"\\\n\xc3\xa9\xff\xed\xa0\x80'
+        program = self.scratch / os.fsdecode(name)
+        program.symlink_to(CLIENT)
+        self.assertIn("1 call", run("--report", self.scratch, program, "once", "8").err)
+        self.assertEqual(harness.read_reports(self.scratch)[0]["program"], name.decode(errors="replace"))
+
+
+if __name__ == "__main__":
+    harness.main()

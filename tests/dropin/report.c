@@ -1,0 +1,182 @@
+// The report's API, read back as the command reads it.
+#include "cli/reports.h"
+#include "support/runner.h"
+
+#include <glob.h>
+#include <malloc.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static char directory[] = "/tmp/tileblas-report-XXXXXX";
+static tb_reports reports;
+
+static void start(void) {
+    ck_assert(mkdtemp(directory));
+    ck_assert_int_eq(tileblas_set_report(directory), TILEBLAS_OK);
+}
+
+static void clean_up(void) {
+    char pattern[64];
+    glob_t files = {0};
+    tileblas_set_report(NULL);
+    (void)snprintf(pattern, sizeof pattern, "%s/*.json", directory);
+    glob(pattern, 0, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        unlink(files.gl_pathv[i]);
+    globfree(&files);
+    tb_free_reports(&reports);
+    ck_assert_msg(rmdir(directory) == 0, "something other than a report was left behind");
+}
+
+static void read_back(void) {
+    tb_free_reports(&reports);
+    ck_assert_int_eq(tileblas_write_report(), TILEBLAS_OK);
+    ck_assert_msg(tb_read_reports(directory, &reports) == TILEBLAS_OK, "%s", tileblas_last_error());
+}
+
+static const tb_report_row *row_of(tb_routine routine) {
+    for (size_t i = 0; i < reports.count; i++)
+        if (reports.rows[i].call.routine == routine)
+            return &reports.rows[i];
+    ck_abort_msg("no row for %s", tb_routine_name(routine));
+}
+
+static tileblas_matrix shape(int64_t rows, int64_t cols) {
+    return tileblas_col_major(NULL, TILEBLAS_F64, rows, cols, rows);
+}
+
+static tileblas_status record(int64_t m, const char *reason, double seconds) {
+    return tileblas_record_gemm(shape(m, 1), shape(1, 1), shape(m, 1), "other", reason, seconds);
+}
+
+START_TEST(native_calls_keep_their_shapes_and_layouts) {
+    static float x[64], y[64], z[64];
+    const tileblas_scalar one = {1, 0};
+    tileblas_matrix a = tileblas_col_major(x, TILEBLAS_F32, 4, 3, 4),
+                    b = tileblas_strided(y, TILEBLAS_F32, 3, 2, 4, 2);
+    tileblas_matrix c = tileblas_row_major(z, TILEBLAS_F32, 4, 2, 2);
+    for (int call = 0; call < 3; call++)
+        ck_assert(!tileblas_gemm(NULL, one, a, b, one, c, NULL));
+    ck_assert(
+        !tileblas_ragged_dot(NULL, one, a, tileblas_batched(b, 2, 12), (int32_t[]){1, 3}, one, c, NULL));
+    ck_assert(!tileblas_trmm(NULL, TILEBLAS_RIGHT, TILEBLAS_LOWER, TILEBLAS_UNIT, one,
+                             tileblas_row_major(x, TILEBLAS_F32, 2, 2, 2), c, c, NULL));
+    ck_assert(tileblas_gemm(NULL, one, a, a, one, c, NULL) == TILEBLAS_INVALID_ARGUMENT);
+    read_back();
+
+    ck_assert_int_eq(reports.count, 3);
+    const tb_report_row *gemm = row_of(TB_GEMM), *ragged = row_of(TB_RAGGED_DOT), *trmm = row_of(TB_TRMM);
+    ck_assert(gemm->calls == 3 && gemm->flops == 3 * 48 && gemm->seconds > 0);
+    ck_assert_str_eq(gemm->backend, "cpu");
+    ck_assert(gemm->call.a.rows == 4 && gemm->call.a.cols == 3 && gemm->call.a.row_stride == 1);
+    ck_assert(gemm->call.b.row_stride > 1 && gemm->call.b.col_stride > 1 && gemm->call.c.col_stride == 1);
+    ck_assert(ragged->call.b.batch_count == 2 && ragged->flops == 48);
+    ck_assert(trmm->call.side == TILEBLAS_RIGHT && trmm->call.uplo == TILEBLAS_LOWER && trmm->flops == 16);
+}
+
+START_TEST(a_declined_call_counts_once_with_its_reason) {
+    double x = 1, y = 0;
+    tileblas_matrix a = tileblas_row_major(&x, TILEBLAS_F64, 1, 1, 1),
+                    c = tileblas_row_major(&y, TILEBLAS_F64, 1, 1, 1);
+    tileblas_options options = tileblas_default_options();
+    options.flags = TILEBLAS_OFFLOAD_ONLY;
+    ck_assert(tileblas_gemm(NULL, tileblas_real(1), a, a, tileblas_real(0), c, &options) ==
+              TILEBLAS_DECLINED);
+    ck_assert(!tileblas_record_gemm(a, a, c, "mine", NULL, 1.5));
+    read_back();
+    ck_assert(reports.count == 1 && reports.rows->calls == 1 && reports.rows->seconds == 1.5);
+    ck_assert_str_eq(reports.rows->kernel, "mine");
+    ck_assert_str_eq(reports.rows->reason, "too small to gain from a GPU");
+}
+
+START_TEST(a_million_shapes_lose_no_call_and_keep_the_longest) {
+    enum { SHAPES = 1000000, LONGEST = 777777 };
+    size_t before = mallinfo2().uordblks + mallinfo2().hblkhd;
+    int failures = 0;
+    for (int m = 1; m <= SHAPES; m++)
+        failures += record(m, "test", m == LONGEST ? 100 : 1e-6) != TILEBLAS_OK;
+    ck_assert_int_eq(failures, 0);
+    ck_assert_uint_lt(mallinfo2().uordblks + mallinfo2().hblkhd, before + (1 << 20));
+    read_back();
+    int64_t calls = 0;
+    double flops = 0;
+    for (size_t i = 0; i < reports.count; i++) {
+        calls += reports.rows[i].calls;
+        flops += reports.rows[i].flops;
+    }
+    ck_assert(reports.count <= 2048 && calls == SHAPES && flops == (double)SHAPES * (SHAPES + 1));
+    ck_assert_int_eq(reports.rows->call.c.rows, LONGEST);
+}
+
+START_TEST(endless_routes_lose_no_call) {
+    for (int i = 0; i < 1000; i++) {
+        char reason[32];
+        (void)snprintf(reason, sizeof reason, "reason \"%d\"", i);
+        ck_assert(!record(1, reason, 1));
+    }
+    read_back();
+    ck_assert_int_eq(reports.count, 128);
+    ck_assert_int_eq(reports.rows->calls, 1000 - 127);
+}
+
+START_TEST(a_new_report_starts_empty_and_a_bad_directory_changes_nothing) {
+    ck_assert(!record(1, "test", 1));
+    ck_assert(tileblas_set_report("/dev/null") == TILEBLAS_INVALID_ARGUMENT);
+    ck_assert_str_eq(tileblas_last_error(),
+                     "directory is \"/dev/null\", which cannot be a directory for reports: Not a directory");
+    ck_assert(!record(1, "test", 1));
+    ck_assert(!tileblas_set_report(NULL) && !tileblas_is_recording());
+    ck_assert(!record(1, "test", 1));
+    ck_assert(!tileblas_set_report(directory) && tileblas_is_recording());
+    ck_assert(!record(1, "test", 1));
+    read_back();
+    ck_assert(reports.processes == 2 && reports.unfinished == 0 && reports.count == 1 &&
+              reports.rows->calls == 3);
+}
+
+START_TEST(a_failed_write_says_why) {
+    ck_assert(!record(1, "test", 1));
+    char moved[64];
+    (void)snprintf(moved, sizeof moved, "%s-moved", directory);
+    ck_assert(rename(directory, moved) == 0);
+    tileblas_status status = tileblas_write_report();
+    ck_assert(rename(moved, directory) == 0);
+    ck_assert(status != TILEBLAS_OK && strstr(tileblas_last_error(), "No such file or directory"));
+}
+
+START_TEST(bad_records_are_refused) {
+    ck_assert(record(-1, "test", 1) && record(1, "test", NAN) && record(1, "test", -1) && record(1, NULL, 1));
+    ck_assert(tileblas_record_gemm(shape(1, 1), shape(1, 1), shape(1, 1), NULL, "test", 1));
+    ck_assert(tileblas_record_gemm((tileblas_matrix){0}, shape(1, 1), shape(1, 1), "other", "test", 1));
+    ck_assert(tileblas_record_trmm(TILEBLAS_LEFT, (tileblas_uplo)TILEBLAS_LEFT, shape(1, 1), shape(1, 1),
+                                   "other", "test", 1));
+    read_back();
+    ck_assert_int_eq(reports.processes, 0);
+}
+
+START_TEST(a_handle_overrides_the_process_back_end) {
+    tileblas_handle handle;
+    ck_assert(!tileblas_create(&handle) && !tileblas_set_backend(NULL, TILEBLAS_BACKEND_CPU));
+    ck_assert_int_eq(tileblas_get_backend(handle), TILEBLAS_BACKEND_CPU);
+    ck_assert(!tileblas_set_backend(handle, TILEBLAS_BACKEND_AUTO));
+    ck_assert_int_eq(tileblas_get_backend(handle), TILEBLAS_BACKEND_AUTO);
+    ck_assert_int_eq(tileblas_get_backend(NULL), TILEBLAS_BACKEND_CPU);
+    tileblas_destroy(handle);
+}
+
+int main(void) {
+    Suite *suite = suite_create("report");
+    TCase *tests = tb_add_case(suite, "report");
+    tcase_add_checked_fixture(tests, start, clean_up);
+    tcase_add_test(tests, native_calls_keep_their_shapes_and_layouts);
+    tcase_add_test(tests, a_declined_call_counts_once_with_its_reason);
+    tcase_add_test(tests, a_million_shapes_lose_no_call_and_keep_the_longest);
+    tcase_add_test(tests, endless_routes_lose_no_call);
+    tcase_add_test(tests, a_new_report_starts_empty_and_a_bad_directory_changes_nothing);
+    tcase_add_test(tests, a_failed_write_says_why);
+    tcase_add_test(tests, bad_records_are_refused);
+    tcase_add_test(tests, a_handle_overrides_the_process_back_end);
+    return tb_run_tests(suite);
+}
