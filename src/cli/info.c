@@ -24,6 +24,12 @@ static void print_devices(void) {
                ordinal, device->name, device->capability / 10, device->capability % 10, device->sm_count,
                (double)device->memory_bytes / (1 << 30), device->bytes_per_second / 1e12,
                device->l2_bytes >> 20);
+        if (tb_awaits_selftest(device))
+            printf("  %-10sthe sm100 kernels are off until `tileblas selftest` has passed on this GPU, "
+                   "or TILEBLAS_BACKEND=sm100 forces them\n",
+                   "");
+        else if (device->passed_selftest)
+            printf("  %-10sthe sm100 kernels are on, as `tileblas selftest` has passed\n", "");
     }
     if (tb_gpu_absence())
         printf("  %-10snone: %s\n", "gpu", tb_gpu_absence());

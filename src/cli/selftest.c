@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "core/error.h"
+#include "core/selftest_record.h"
 #include "cuda/gpu.h"
 #include "dispatch/table.h"
 #include "verify/plan.h"
@@ -32,7 +33,10 @@ static const tb_flag selftest_flags[] = {
     {0},
 };
 
-enum { FAILURES_SHOWN = 3 }; // for one kernel, which is then left
+enum {
+    DEFAULT_CASES = 45, // and the fewest that earn a record
+    FAILURES_SHOWN = 3, // for one kernel, which is then left
+};
 
 typedef struct selftest {
     tb_flags flags;
@@ -44,7 +48,9 @@ typedef struct progress {
     size_t row;
     int passed, failed; // kernels
     char kernel[128];
-    tb_finding running; // the case under way
+    tb_finding running;            // the case under way
+    tb_device gpu;                 // if it needs a record,
+    int sm100_begun, sm100_passed; // which depends on these kernels
 } progress;
 
 static bool is_wanted(const selftest *test, const char *name, const char *full_name) {
@@ -113,10 +119,17 @@ static void test_rows(const selftest *test, progress *now) {
         if (!is_wanted(test, kernel->name, now->kernel))
             continue;
         const char *absence = tb_kernel_absence(kernel, device);
+        bool is_sm100 =
+            device && kernel->backends & TB_ON_SM100 && tb_native_backend(device) == TILEBLAS_BACKEND_SM100;
+        if (is_sm100) {
+            now->gpu = *device;
+            now->sm100_begun++;
+        }
         if (absence) {
             printf("skip  %s: %s\n", now->kernel, absence);
         } else if (kernel_passes(test, kernel, device, now)) {
             now->passed++;
+            now->sm100_passed += is_sm100;
         } else {
             now->failed++;
             usable = !has_faulted(device);
@@ -141,6 +154,25 @@ static int system_failure(const char *doing) {
     return EXIT_FAILURE;
 }
 
+// The record turns the sm100 kernels on (tb_awaits_selftest).
+static tileblas_status update_record(const selftest *test, const progress *now) {
+    int all = 0;
+    for (size_t row = 0; row < tb_kernel_count(); row++)
+        all += (tb_kernel_at(row)->backends & TB_ON_SM100) != 0;
+    if (now->sm100_passed < now->sm100_begun) {
+        TB_TRY(tb_remove_selftest_record(&now->gpu));
+        printf("the sm100 kernels are off for %s\n", now->gpu.name);
+    } else if (now->sm100_passed < all || test->cases < DEFAULT_CASES) {
+        printf("nothing is recorded: that takes all sm100 kernels, on at least %d cases\n", DEFAULT_CASES);
+    } else {
+        char path[PATH_MAX];
+        TB_TRY(tb_selftest_record_path(&now->gpu, path));
+        TB_TRY(tb_write_selftest_record(&now->gpu));
+        printf("the sm100 kernels are on for %s, as recorded in %s\n", now->gpu.name, path);
+    }
+    return TILEBLAS_OK;
+}
+
 static int supervise(const selftest *test, progress *now) {
     while (now->row < tb_kernel_count()) {
         pid_t child = fork();
@@ -161,6 +193,10 @@ static int supervise(const selftest *test, progress *now) {
     }
     printf("%d of %d kernels passed, with --seed %" PRId64 "\n", now->passed, now->passed + now->failed,
            test->seed);
+    if (now->sm100_begun && update_record(test, now) != TILEBLAS_OK) {
+        (void)fprintf(stderr, "tileblas selftest: the result is not recorded: %s\n", tileblas_last_error());
+        return EXIT_FAILURE;
+    }
     return now->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -173,7 +209,7 @@ static tileblas_status read_numbers(selftest *test) {
 int tb_selftest_command(int argc, char **argv) {
     static const char about[] =
         "Checks every kernel that this machine can run against an oracle, on random cases.";
-    selftest test = {.cases = 45, .seed = 1, .timeout = 60};
+    selftest test = {.cases = DEFAULT_CASES, .seed = 1, .timeout = 60};
     int status;
     if (!tb_start_command(argc, argv, about, (const tb_flag *const[]){selftest_flags, NULL}, &test.flags,
                           &status))

@@ -12,6 +12,7 @@ typedef struct tb_device {
     size_t memory_bytes, l2_bytes;
     double clock_hz;
     double bytes_per_second; // of device memory, at its peak
+    bool passed_selftest;    // on record for this model and version; looked up only where it matters
 } tb_device;
 
 typedef struct tb_target {
@@ -64,4 +65,9 @@ static inline tileblas_backend tb_native_backend(const tb_device *device) {
         return TILEBLAS_BACKEND_SM90;
     return device->capability == 100 || device->capability == 103 ? TILEBLAS_BACKEND_SM100
                                                                   : TILEBLAS_BACKEND_DEFAULT;
+}
+
+// Our kernels have not run on Blackwell, so there they are chosen unasked only once the self-test has passed.
+static inline bool tb_awaits_selftest(const tb_device *device) {
+    return device && tb_native_backend(device) == TILEBLAS_BACKEND_SM100 && !device->passed_selftest;
 }

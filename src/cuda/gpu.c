@@ -1,5 +1,6 @@
 #include "cuda/gpu.h"
 
+#include "core/selftest_record.h"
 #include "cuda/check.h"
 
 #include <pthread.h>
@@ -29,6 +30,7 @@ static cudaError_t describe(int ordinal, tb_device *device) {
         .bytes_per_second = 2e3 * memory_khz * properties.memoryBusWidth / 8, // two transfers a clock
     };
     (void)snprintf(device->name, sizeof device->name, "%s", properties.name);
+    device->passed_selftest = tb_awaits_selftest(device) && tb_has_selftest_record(device);
     return cudaSuccess;
 }
 

@@ -12,11 +12,14 @@ static bool is_tuned(const tb_kernel *kernel) {
     return kernel->backends & (TB_ON_SM90 | TB_ON_SM100);
 }
 
-static bool is_allowed(const tb_kernel *kernel, const tb_problem *problem, const tb_request *request) {
+static bool is_allowed(const tb_kernel *kernel, const tb_problem *problem, const tb_device *device,
+                       const tb_request *request) {
     if (request->kernel)
         return kernel == request->kernel;
+    if (request->backend == TILEBLAS_BACKEND_AUTO)
+        return !(kernel->backends & TB_ON_SM100 && tb_awaits_selftest(device));
     // Without a product there is only c to scale, which no back end needs a kernel of its own for.
-    return request->backend == TILEBLAS_BACKEND_AUTO || kernel->backends & TB_BACKEND_BIT(request->backend) ||
+    return kernel->backends & TB_BACKEND_BIT(request->backend) ||
            (kernel->backends == TB_ON_ANY_GPU && problem->k == 0);
 }
 
@@ -43,6 +46,8 @@ static void explain(tb_choice *choice, const tb_target *target, const tb_request
     route->kernel = choice->kernel->name;
     if (is_forced(request)) {
         route->reason = "forced";
+    } else if (tb_awaits_selftest(target->device)) {
+        route->reason = "our kernels are off until `tileblas selftest` has passed on this GPU";
     } else if (is_measured) {
         route->reason = "fastest in the tuning file";
     } else if (others.launch_failed) {
@@ -66,7 +71,8 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
     const tb_kernel *measured = tb_measured_best(problem, target->device);
     for (size_t i = 0, count = tb_kernel_count(); i < count; i++) {
         const tb_kernel *kernel = tb_kernel_at(i);
-        if (!tb_kernel_runs_on(kernel, target->device) || !is_allowed(kernel, problem, request))
+        if (!tb_kernel_runs_on(kernel, target->device) ||
+            !is_allowed(kernel, problem, target->device, request))
             continue;
         if (failed && failed->has[i]) {
             others.launch_failed = true;

@@ -1,0 +1,90 @@
+#include "core/selftest_record.h"
+
+#include "core/error.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { RECORD_SIZE = 512, LONGEST_MODEL_IN_PATH = 128 };
+
+static size_t compose(const tb_device *device, char text[RECORD_SIZE]) {
+    return (size_t)snprintf(text, RECORD_SIZE,
+                            "tileblas selftest record 1\nversion %s\ndevice %s\ncapability %d.%d\n",
+                            TB_VERSION, device->name, device->capability / 10, device->capability % 10);
+}
+
+// The XDG Base Directory Specification has relative paths ignored.
+static const char *absolute_path_in(const char *variable) {
+    const char *value = secure_getenv(variable);
+    return value && value[0] == '/' ? value : NULL;
+}
+
+static bool find_path(const tb_device *device, char path[PATH_MAX]) {
+    char model[LONGEST_MODEL_IN_PATH + 1] = "";
+    for (size_t i = 0; i < LONGEST_MODEL_IN_PATH && device->name[i]; i++)
+        model[i] = isalnum((unsigned char)device->name[i]) ? device->name[i] : (char)'-';
+    const char *state = absolute_path_in("XDG_STATE_HOME"), *base = state ? state : absolute_path_in("HOME");
+    return base && snprintf(path, PATH_MAX, "%s%s/tileblas/selftest-%s-%s", base,
+                            state ? "" : "/.local/state", TB_VERSION, model) < PATH_MAX;
+}
+
+tileblas_status tb_selftest_record_path(const tb_device *device, char path[PATH_MAX]) {
+    if (!find_path(device, path))
+        return tb_fail(TILEBLAS_INVALID_ARGUMENT,
+                       "neither XDG_STATE_HOME nor HOME is a usable absolute path");
+    return TILEBLAS_OK;
+}
+
+bool tb_has_selftest_record(const tb_device *device) {
+    char path[PATH_MAX], wanted[RECORD_SIZE], found[RECORD_SIZE];
+    int file = find_path(device, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0)
+        return false;
+    ssize_t size = read(file, found, sizeof found);
+    close(file);
+    return size == (ssize_t)compose(device, wanted) && memcmp(found, wanted, (size_t)size) == 0;
+}
+
+// Whatever goes wrong here shows when the file is created.
+static void make_parents(char *path) {
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        (void)mkdir(path, S_IRWXU);
+        *slash = '/';
+    }
+}
+
+static tileblas_status cannot(const char *verb, const char *path) {
+    return tb_fail(TILEBLAS_INVALID_ARGUMENT, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+tileblas_status tb_write_selftest_record(const tb_device *device) {
+    char path[PATH_MAX], draft[PATH_MAX + sizeof ".XXXXXX"], text[RECORD_SIZE];
+    TB_TRY(tb_selftest_record_path(device, path));
+    make_parents(path);
+    (void)snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    int file = mkstemp(draft);
+    if (file < 0)
+        return cannot("write", path);
+    compose(device, text);
+    // Others may read it, so that a site can point all its users at one directory.
+    bool is_whole = dprintf(file, "%s", text) > 0 && fchmod(file, 0644) == 0 && fsync(file) == 0;
+    if (close(file) == 0 && is_whole && rename(draft, path) == 0)
+        return TILEBLAS_OK;
+    tileblas_status status = cannot("write", path);
+    unlink(draft);
+    return status;
+}
+
+tileblas_status tb_remove_selftest_record(const tb_device *device) {
+    char path[PATH_MAX];
+    if (!find_path(device, path) || unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR)
+        return TILEBLAS_OK;
+    return cannot("remove", path);
+}
