@@ -1,0 +1,52 @@
+// The time that a variant needs, by waves of tiles and by traffic. Nothing here has been measured on
+// Blackwell: the rate of the tensor cores is the data sheet's, and the other constants are guesses after
+// Hopper.
+#include "cuda/finish.h"
+#include "cuda/peak.h"
+#include "sm100/params.h"
+#include "sm100/variant.h"
+
+#include <math.h>
+
+static const double launch_seconds = 3e-6, share_of_clock = 0.8, share_of_bandwidth = 0.88;
+static const double loaded_bytes_per_clock = 48;                         // into one SM
+static const double vector_bytes_per_clock = 32, elements_per_clock = 2; // out of one
+
+static double mean_depth(const tb_tiling *tiling, const tb_problem *problem) {
+    double depth = (double)tiling->slice_k;
+    if (problem->form == TB_TRIANGULAR)
+        return (depth + tiling->shape.tile_m) / 2;
+    return problem->form == TB_RAGGED_K ? depth / (double)problem->count + tiling->block_k / 2.0 : depth;
+}
+
+static double stage_clocks(const tb_sm100_shape *shape, const tb_device *device) {
+    // A stage takes as long for every type, so count it in 16-bit elements.
+    double flops = 2.0 * TB_SM100_BLOCK_ROWS * shape->tile_n * TB_BLOCK_BYTES / 2;
+    double flops_per_clock =
+        tb_peak_flops(device, TILEBLAS_BF16, false) / device->sm_count / device->clock_hz;
+    int bytes = TB_SM100_STAGE_BYTES(shape->blocks, shape->tile_n);
+    return fmax(flops / flops_per_clock, bytes / loaded_bytes_per_clock);
+}
+
+static double epilogue_clocks(const tb_sm100_shape *shape, const tb_problem *problem) {
+    const tileblas_matrix *d = &problem->d;
+    double elements = (double)(tb_min(TB_SM100_BLOCK_ROWS, problem->m) * tb_min(shape->tile_n, problem->n));
+    if (tb_tma_can_map(d) || tb_cols_are_contiguous(d))
+        return elements * (double)tb_dtype_size(d->dtype) / vector_bytes_per_clock;
+    return elements / elements_per_clock;
+}
+
+double tb_sm100_seconds(const tb_sm100_variant *variant, const tb_problem *problem, int terms,
+                        const tb_target *target) {
+    const tb_device *device = target->device;
+    tb_tiling tiling = tb_make_tiling(tb_sm100_worker(variant), problem, target);
+    double product =
+        terms * ceil(mean_depth(&tiling, problem) / tiling.block_k) * stage_clocks(variant->shape, device);
+    double epilogue = epilogue_clocks(variant->shape, problem);
+    // One tile's epilogue overlaps the next one's product.
+    double clocks = ceil(tiling.tiles / tiling.workers) * fmax(product, epilogue) + fmin(product, epilogue);
+    double seconds = fmax(clocks / (share_of_clock * device->clock_hz),
+                          tb_problem_bytes(problem) / (share_of_bandwidth * device->bytes_per_second));
+    return launch_seconds + seconds +
+           (tiling.slices > 1 ? tb_finish_seconds(problem, tiling.slices, device) : 0);
+}

@@ -1,0 +1,145 @@
+// The four warps that drain the accumulators. Each thread has one row of its block's part of the tile.
+#pragma once
+
+#include "cuda/fast_activation.cuh"
+#include "sm100/config.cuh"
+#include "sm100/segment.cuh"
+
+namespace tb::sm100 {
+
+template <class C>
+class Epilogue {
+    static constexpr int segments = C::tile_n / segment_cols;
+
+    const tb_sm100_params &p;
+    const uint32_t lanes; // this warp's 32, at the first column of the first accumulator
+    Ring accumulators = C::accumulator_ring();
+
+    // This thread's part of the current tile.
+    tb_tile tile = {};
+    int row = 0;
+
+    __device__ Segment segment(int index) const {
+        int col = tile.col + index * segment_cols;
+        return {tile.matrix, row, col, p.source.schedule.n - col};
+    }
+
+    __device__ bool is_inside(Segment at) const { return at.row < tile.row_end && at.cols > 0; }
+
+    __device__ void acquire() const {
+        accumulators.wait_until_full();
+        ptx::fence_after_sync();
+    }
+
+    // From the whole warp, converged.
+    __device__ void fetch(int index, Values &sums) const {
+        __syncwarp();
+        ptx::load_tensor_memory(lanes + accumulators.slot * C::tile_n + index * segment_cols, sums);
+        ptx::wait_for_tensor_loads();
+    }
+
+    __device__ void release() {
+        ptx::fence_before_sync();
+        __syncwarp();
+        if (ptx::elect_one())
+            accumulators.empty(accumulators.slot).arrive_in_block(0);
+        accumulators.advance();
+    }
+
+    // Scales for single blocks of k have been applied by now.
+    __device__ void scale(Values &sums, Segment at) const {
+        const tb_problem &problem = p.problem;
+        if (problem.a_scale.cols == 1)
+            transform(sums,
+                      [by = load<float>(problem.a_scale, at.matrix, at.row, 0)](float x) { return by * x; });
+        if (problem.b_scale.rows == 1)
+            scale_segment(sums, problem.b_scale, at.in_row(0));
+    }
+
+    __device__ void finish(Values &sums, Segment at) const {
+        const tb_problem &problem = p.problem;
+        if (!is_inside(at))
+            return;
+        if (tile.k_end > tile.k_begin)
+            scale(sums, at);
+        transform(sums, [alpha = Element<float>::scalar(problem.alpha)](float x) { return alpha * x; });
+        if (problem.c.data)
+            add_segment(sums, Element<float>::scalar(problem.beta), problem.c, at);
+        if (problem.bias.data && at.matrix < p.source.schedule.count)
+            add_segment(sums, 1, problem.bias, at);
+        activate(problem.activation, sums);
+        at.matrix += tile.slice * p.source.schedule.count;
+        with_segment(problem.d, at, [&](auto stored) { stored.write(sums); });
+    }
+
+    // A tile without k gets no accumulator, whose contents would be stale.
+    __device__ void drain_directly() {
+        bool has_sums = tile.k_end > tile.k_begin;
+        int count = tb_min32(segments, (segment(0).cols + segment_cols - 1) / segment_cols);
+        if (has_sums)
+            acquire();
+#pragma unroll 1
+        for (int index = 0; index < count; index++) {
+            Values sums = {};
+            if (has_sums)
+                fetch(index, sums);
+            if (has_sums && index == count - 1)
+                release();
+            finish(sums, segment(index));
+        }
+    }
+
+    // Adds the next accumulator, which holds one run of a block of k.
+    __device__ void promote(Values (&totals)[segments], int block, float weight) {
+        const tileblas_matrix &a_scale = p.problem.a_scale, &b_scale = p.problem.b_scale;
+        if (a_scale.cols > 1 && row < tile.row_end)
+            weight *= load<float>(a_scale, tile.matrix, row, block);
+        acquire();
+#pragma unroll
+        for (int index = 0; index < segments; index++) {
+            Values sums;
+            fetch(index, sums);
+            if (index == segments - 1)
+                release();
+            if (b_scale.rows > 1 && is_inside(segment(index)))
+                scale_segment(sums, b_scale, segment(index).in_row(block));
+#pragma unroll
+            for (int i = 0; i < segment_cols; i++)
+                totals[index][i] += weight * sums[i];
+        }
+    }
+
+    __device__ void drain_promoting() {
+        Values totals[segments] = {};
+        int first = tile.k_begin >> p.block_k_log2;
+#pragma unroll 1
+        for (int block = first; block < first + blocks_of_k(p, tile); block++)
+#pragma unroll 1
+            for (int run = 0; run < p.planes.runs; run++)
+                promote(totals, block, p.planes.run_weights[run]);
+#pragma unroll 1
+        for (int index = 0; index < segments; index++) {
+            finish(totals[0], segment(index));
+            // Registers cannot be indexed, so the totals move up instead.
+#pragma unroll
+            for (int i = segment_cols; i < C::tile_n; i++)
+                totals[i / segment_cols - 1][i % segment_cols] = totals[i / segment_cols][i % segment_cols];
+        }
+    }
+
+  public:
+    __device__ Epilogue(const tb_sm100_params &p, uint32_t tensor_memory, int warp)
+        : p(p), lanes(tensor_memory + (32 * warp << 16)) {}
+
+    __device__ void run() {
+        for (TileQueue queue = C::tile_queue(p); queue.pop_as_warp(tile);) {
+            row = tile.row + C::rank() * TB_SM100_BLOCK_ROWS + int(threadIdx.x);
+            if constexpr (C::promotes)
+                drain_promoting();
+            else
+                drain_directly();
+        }
+    }
+};
+
+} // namespace tb::sm100
