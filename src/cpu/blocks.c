@@ -7,6 +7,7 @@ typedef struct pass {
     int64_t matrix;
     tb_range rows, cols, depth;
     int64_t parts, real_size;
+    bool is_packing_a;
 } pass;
 
 static tb_range overlap(tb_range range, int64_t begin, int64_t end) {
@@ -61,12 +62,24 @@ static void aim(tb_strip *strip, const pass *p, int64_t row, int64_t col, bool i
         strip->d = p->scratch + plan->sums_offset + offset * p->real_size;
         strip->d_row_step = plan->sums_row_step;
     }
-    strip->fetches_d = plan->has_large_d;
     strip->beta = is_first ? problem->beta.re : 1;
     strip->c = is_first ? NULL : strip->d;
     strip->c_row_step = is_first ? problem->c.row_stride * p->parts : strip->d_row_step;
     if (is_first && plan->is_direct && problem->c.data)
         strip->c = tb_view_at(&problem->c, p->matrix, row, col);
+}
+
+static void find_origin(tb_strip *strip, const pass *p, int64_t row) {
+    const tileblas_matrix *a = &p->plan->problem.a;
+    if (p->is_packing_a && a->col_stride == 1) {
+        strip->origin = tb_view_at(a, p->matrix, row, p->depth.begin);
+        strip->origin_line_bytes = a->row_stride * tb_dtype_size(a->dtype);
+    } else {
+        strip->origin = strip->a.data;
+        strip->origin_line_bytes = strip->a.panel_step * p->real_size;
+    }
+    if (!p->plan->prefetches)
+        strip->origin = NULL;
 }
 
 static bool contains(tb_range range, int64_t index) {
@@ -87,6 +100,7 @@ static void multiply_strip(const pass *p, tb_panels a, tb_panels b, tb_range row
     strip.a = moved(p, a, 0, depth.begin - p->depth.begin);
     strip.b = moved(p, b, 0, depth.begin - p->depth.begin);
     aim(&strip, p, rows.begin, cols.begin, is_first);
+    find_origin(&strip, p, rows.begin);
     p->plan->kernel(&strip);
 }
 
@@ -110,7 +124,7 @@ static tb_panels prepare(const pass *p, const tb_factor *factor, tb_range lines,
 
 // Rows of a are packed just before their first use, while the first columns of b are in the cache, and are
 // kept only if more columns follow.
-static void run_pass(const pass *p) {
+static void run_pass(pass *p) {
     const tb_cpu_plan *plan = p->plan;
     tb_range rows = lines_in_use(&plan->a.packing, p->rows, p->depth);
     tb_range cols = lines_in_use(&plan->b.packing, p->cols, p->depth);
@@ -121,6 +135,7 @@ static void run_pass(const pass *p) {
     for (int64_t j = 0; j < cols.size; j += plan->cached_cols) {
         tb_range cached = tb_slice(cols, cols.begin + j, plan->cached_cols);
         tb_panels b = prepare(p, &plan->b, cached, p->scratch);
+        p->is_packing_a = j == 0;
         if (j > 0) {
             multiply_panels(p, first_a, b, rows, cached);
             continue;
@@ -177,7 +192,7 @@ void tb_run_task(const tb_cpu_plan *plan, const tb_task *task, char *scratch) {
               .parts = tb_parts_of(plan->problem.a.dtype),
               .real_size = plan->routines->real_size};
     p.scratch = scratch;
-    if (plan->scratch_size == 0 && plan->problem.k <= plan->depth) {
+    if (plan->scratch_size == 0 && plan->problem.k <= plan->depth && !plan->prefetches) {
         run_small_products(&p, task->matrices);
         return;
     }

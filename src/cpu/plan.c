@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 enum {
-    PACKED_B_LIMIT = 1 << 20,
+    CACHED_B_LIMIT = 640 << 10, // a larger level 2 cache is usually shared by two hardware threads
     PACKED_A_LIMIT = 3 << 20,
-    SUMS_LIMIT = TB_SCRATCH_SIZE - PACKED_A_LIMIT - PACKED_B_LIMIT,
+    SUMS_LIMIT = 4 << 20,     // a may have this too where there are no sums
     SMALL_FACTOR = 320 << 10, // bytes that stay in the level 2 cache however they lie
     // Reals of k in one pass. The first is a multiple of every side of a tile, as a triangle needs.
     DEPTH = 384,
@@ -17,14 +17,13 @@ enum {
     FEW = 16,
     LONG = 32,
     LARGE = 256,
-    SMALL_OUTPUT = 16 << 10, // elements
 };
 
 static int64_t cached_b_bytes(void) {
     static _Atomic int64_t bytes;
     if (!bytes) {
         int64_t level2 = sysconf(_SC_LEVEL2_CACHE_SIZE); // 0 where the C library cannot tell
-        bytes = tb_min(level2 > 0 ? tb_max(level2, 256 << 10) / 2 : 512 << 10, PACKED_B_LIMIT);
+        bytes = tb_min(level2 > 0 ? tb_max(level2, 256 << 10) * 5 / 8 : 512 << 10, CACHED_B_LIMIT);
     }
     return bytes;
 }
@@ -152,7 +151,7 @@ void tb_plan_for_cpu(const tb_isa *isa, const tb_problem *problem, tb_cpu_plan *
                    !is_small(&p->b);
     plan->kernel = dots ? plan->routines->dot : plan->routines->multiply;
     plan->is_direct = is_direct(p);
-    plan->has_large_d = p->m * p->n > SMALL_OUTPUT;
+    plan->prefetches = !is_small(&p->d) || !is_small(&p->a);
     describe_factors(plan, transposed, dots);
     choose_blocks(plan, dots, streams);
     choose_packing(plan, dots, streams);

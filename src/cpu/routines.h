@@ -21,7 +21,10 @@ typedef struct tb_strip {
     const char *c; // NULL if beta is 0
     char *d;
     int64_t c_row_step, d_row_step;
-    bool fetches_d; // d is unlikely to be in the cache
+    // The memory that this panel of a came from, in which the next one follows. NULL if nothing needs
+    // prefetching.
+    const char *origin;
+    int64_t origin_line_bytes;
 } tb_strip;
 
 // How to pack a factor.

@@ -23,18 +23,6 @@ SPECIALIZED void find_rows(const tb_strip *strip, int rows, int64_t offsets[TILE
         i ? tb_min(i, strip->rows - 1) * strip->a.line_step : 0;
 }
 
-SPECIALIZED void add_outer_product(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], const real *a,
-                                   const int64_t offsets[TILE_ROWS], const real *b) {
-    vector b_row[TILE_VECTORS];
-    UNROLLED for (int v = 0; v < shape.vectors; v++) b_row[v] = load_first(b + v * LANES, lanes_of(shape, v));
-    UNROLLED for (int i = 0; i < shape.rows; i++) {
-        vector a_element = broadcast(a[offsets[i]]);
-        UNROLLED for (int v = 0; v < shape.vectors; v++) {
-            sums[i][v] = multiply_add(a_element, b_row[v], sums[i][v]);
-        }
-    }
-}
-
 SPECIALIZED void store_tile(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], const tb_strip *strip,
                             int64_t col) {
     vector alpha = broadcast(to_real(strip->alpha)), beta = broadcast(to_real(strip->beta));
@@ -53,55 +41,91 @@ SPECIALIZED void store_tile(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTOR
     }
 }
 
-SPECIALIZED void prefetch_row(const real *row, tile_shape shape) {
-    UNROLLED for (int byte = 0; byte < shape.vectors * VECTOR_BYTES; byte += CACHE_LINE) {
-        __builtin_prefetch((const char *)row + byte, 1);
+// Where a tile has got to in its factors.
+typedef struct walk {
+    const real *a, *b;
+    int64_t a_step, b_step, steps_left;
+    int64_t offsets[TILE_ROWS];
+} walk;
+
+SPECIALIZED void take_step(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], walk *at) {
+    vector b_row[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < shape.vectors; v++) {
+        b_row[v] = load_first(at->b + v * LANES, lanes_of(shape, v));
     }
-    __builtin_prefetch(row + (shape.vectors - 1) * LANES + shape.last_lanes - 1, 1);
+    UNROLLED for (int i = 0; i < shape.rows; i++) {
+        vector a_element = broadcast(at->a[at->offsets[i]]);
+        UNROLLED for (int v = 0; v < shape.vectors; v++) {
+            sums[i][v] = multiply_add(a_element, b_row[v], sums[i][v]);
+        }
+    }
+    at->a += at->a_step;
+    at->b += at->b_step;
+    at->steps_left--;
 }
 
-SPECIALIZED void multiply_tile(tile_shape shape, const tb_strip *strip, int64_t col) {
+// Takes most steps of a whole tile, and between them fetches its rows of d and then one line of the next
+// panel of a. Fetching them all at once would fill the queue of cache misses and stall.
+SPECIALIZED void step_and_prefetch(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], walk *at,
+                                   const tb_strip *strip, int64_t col) {
+    for (int64_t i = 0; i < strip->rows && at->steps_left >= STEPS_PER_FETCH; i++) {
+        const real *row = (const real *)strip->d + i * strip->d_row_step + col;
+        UNROLLED for (int j = 0; j < TILE_COLS; j += CACHE_LINE / sizeof(real))
+            __builtin_prefetch(row + j, 1);
+        __builtin_prefetch(row + TILE_COLS - 1, 1);
+        NOT_UNROLLED for (int step = 0; step < STEPS_PER_FETCH; step++) take_step(shape, sums, at);
+    }
+    int64_t ahead = (TILE_ROWS + col / TILE_COLS % TILE_ROWS) * strip->origin_line_bytes;
+    // One real more than the steps use makes up for the steps above.
+    for (; at->steps_left >= STEPS_PER_FETCH; ahead += (STEPS_PER_FETCH + 1) * sizeof(real)) {
+        prefetch_to_level2(strip->origin, ahead);
+        NOT_UNROLLED for (int step = 0; step < STEPS_PER_FETCH; step++) take_step(shape, sums, at);
+    }
+}
+
+SPECIALIZED void multiply_tile(tile_shape shape, bool prefetches, const tb_strip *strip, int64_t col) {
     vector sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < shape.rows; i++) {
         UNROLLED for (int v = 0; v < shape.vectors; v++) sums[i][v] = (vector){0};
     }
-    int64_t offsets[TILE_ROWS];
-    find_rows(strip, shape.rows, offsets);
-    const real *a = (const real *)strip->a.data;
-    const real *b = (const real *)strip->b.data + col * strip->b.panel_step;
-    int64_t a_step = strip->a.depth_step, b_step = strip->b.depth_step;
-    // The first steps each fetch a row of d. All rows at once would fill the queue of misses and stall.
-    int64_t left = strip->depth;
-    if (strip->fetches_d && shape.vectors == TILE_VECTORS && left >= STEPS_PER_FETCH * shape.rows)
-        for (int64_t i = 0; i < strip->rows; i++, left -= STEPS_PER_FETCH) {
-            prefetch_row((const real *)strip->d + i * strip->d_row_step + col, shape);
-            _Pragma("GCC unroll 1") for (int step = 0; step < STEPS_PER_FETCH;
-                                         step++, a += a_step, b += b_step)
-                add_outer_product(shape, sums, a, offsets, b);
-        }
-    for (; left > 0; left--, a += a_step, b += b_step)
-        add_outer_product(shape, sums, a, offsets, b);
+    walk at = {.a = (const real *)strip->a.data,
+               .b = (const real *)strip->b.data + col * strip->b.panel_step,
+               .a_step = strip->a.depth_step,
+               .b_step = strip->b.depth_step,
+               .steps_left = strip->depth};
+    find_rows(strip, shape.rows, at.offsets);
+    if (prefetches)
+        step_and_prefetch(shape, sums, &at, strip, col);
+    while (at.steps_left > 0)
+        take_step(shape, sums, &at);
     store_tile(shape, sums, strip, col);
 }
 
-SPECIALIZED void multiply_rows(int rows, const tb_strip *strip) {
+// Returns the columns done. Inlined, it would take registers from the small products, which never prefetch.
+static __attribute__((noinline)) int64_t multiply_whole_tiles(const tb_strip *strip) {
     int64_t col = 0;
     for (; col + TILE_COLS <= strip->cols; col += TILE_COLS)
-        multiply_tile((tile_shape){rows, TILE_VECTORS, LANES}, strip, col);
+        multiply_tile((tile_shape){TILE_ROWS, TILE_VECTORS, LANES}, true, strip, col);
+    return col;
+}
+
+SPECIALIZED void multiply_rows(int rows, const tb_strip *strip, int64_t col) {
+    for (; col + TILE_COLS <= strip->cols; col += TILE_COLS)
+        multiply_tile((tile_shape){rows, TILE_VECTORS, LANES}, false, strip, col);
     UNROLLED for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         int64_t last_lanes = strip->cols - col - (vectors - 1) * LANES;
         if (last_lanes > 0 && last_lanes <= LANES)
-            multiply_tile((tile_shape){rows, vectors, last_lanes}, strip, col);
+            multiply_tile((tile_shape){rows, vectors, last_lanes}, false, strip, col);
     }
 }
 
 static void multiply(const tb_strip *strip) {
     if (strip->rows > TILE_ROWS / 2)
-        multiply_rows(TILE_ROWS, strip);
+        multiply_rows(TILE_ROWS, strip, strip->origin ? multiply_whole_tiles(strip) : 0);
     else if (strip->rows > 1)
-        multiply_rows(TILE_ROWS / 2, strip);
+        multiply_rows(TILE_ROWS / 2, strip, 0);
     else
-        multiply_rows(1, strip);
+        multiply_rows(1, strip, 0);
 }
 
 SPECIALIZED void add_inner_products(int rows, vector sums[TILE_ROWS], const real *a,

@@ -8,6 +8,7 @@
 // Callers pass constants for sizes and types, so that loops unroll and arrays of vectors stay in registers.
 #define SPECIALIZED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
 
 #if defined(SUMS_F64)
 typedef double real;
