@@ -37,14 +37,22 @@ static tb_range nth_slice(const tb_cpu_plan *plan, tb_range range, int64_t size,
     return tb_slice(range, range.begin + index * size, size);
 }
 
+static tileblas_dtype part_dtype(tileblas_dtype dtype) {
+    if (dtype == TILEBLAS_C128)
+        return TILEBLAS_F64;
+    return dtype == TILEBLAS_C64 ? TILEBLAS_F32 : dtype;
+}
+
 static tb_panels in_place(const tb_packing *factor, int64_t matrix, int64_t line, int64_t k) {
     const tileblas_matrix *source = &factor->source;
     int64_t line_step = source->row_stride * tb_parts_of(source->dtype);
-    return (tb_panels){tb_view_at(source, matrix, line, k), line_step, line_step, source->col_stride};
+    return (tb_panels){tb_view_at(source, matrix, line, k), part_dtype(source->dtype), line_step, line_step,
+                       source->col_stride};
 }
 
 static tb_panels moved(const pass *p, tb_panels panels, int64_t lines, int64_t depth) {
-    panels.data += (lines * panels.panel_step + depth * p->parts * panels.depth_step) * p->real_size;
+    panels.data +=
+        (lines * panels.panel_step + depth * p->parts * panels.depth_step) * tb_dtype_size(panels.dtype);
     return panels;
 }
 

@@ -84,7 +84,8 @@ static void choose_packing(tb_cpu_plan *plan, bool dots, bool streams) {
     bool a_will_do = p->a.col_stride == 1 ? p->n <= plan->cached_cols : !is_complex && is_small(&p->a);
     bool b_will_do =
         dots ? p->b.row_stride == 1 : tb_rows_are_contiguous(&p->b) && (streams || is_small(&p->b));
-    plan->a.is_packed = !(plain && a_will_do);
+    bool widens_itself = dots && p->n <= 2 && !p->a_scale.data; // the micro-kernel, once for each column
+    plan->a.is_packed = !((plain || widens_itself) && a_will_do);
     plan->b.is_packed = !(plain && !is_complex && b_will_do);
 }
 

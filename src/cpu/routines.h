@@ -5,11 +5,12 @@
 #include "core/problem.h"
 
 // A factor as the micro-kernels read it: packed, or in the caller's memory. Its lines are the rows of a or
-// the columns of b, and a panel is as many lines as a tile has. Steps are in reals.
+// the columns of b, and a panel is as many lines as a tile has. Steps count values.
 typedef struct tb_panels {
     const char *data;
-    int64_t panel_step; // per line, from the start of one panel to that of another
-    int64_t line_step;  // within a panel
+    tileblas_dtype dtype; // of one value, never complex; narrow only for the a of dot()
+    int64_t panel_step;   // per line, from the start of one panel to that of another
+    int64_t line_step;    // within a panel
     int64_t depth_step;
 } tb_panels;
 

@@ -32,9 +32,9 @@ double tb_cpu_seconds(const tb_isa *isa, const tb_problem *problem) {
 }
 
 typedef struct job {
-    tb_task_cursor start;
+    _Atomic int64_t next_task; // each member of the team starts with the task of its own number
     char *scratch;
-    _Alignas(64) _Atomic int64_t next_task; // each member of the team starts with the task of its own number
+    tb_task_cursor start;
 } job;
 
 static void run_tasks(void *context, int member) {

@@ -104,7 +104,7 @@ static bool enter_next_group(tb_task_cursor *cursor, int64_t wanted_task) {
     cursor->next_line += range.size;
     cursor->first_task += cursor->grid.count;
     int64_t parts = parts_of_group(cursor, group, range.size);
-    if (parts == 0 || (parts == 1 && cursor->first_task < wanted_task)) {
+    if (parts < 1 || (parts == 1 && cursor->first_task < wanted_task)) {
         cursor->grid.count = parts; // passing it takes no plan
         return true;
     }

@@ -27,6 +27,9 @@ START_TEST(dense_products_cross_every_kind_of_block) {
          .b_scaling = TB_PER_LINE_AND_BLOCK},
         // Inner products, and a factor that is streamed.
         {TB_GEMM, TILEBLAS_F64, .m = 401, .n = 3, .k = 4201, .beta.re = 2},
+        {TB_GEMM, TILEBLAS_BF16, .m = 41, .n = 2, .k = 2101},
+        {TB_GEMM, TILEBLAS_F8E5M2, .m = 41, .n = 1, .k = 2101, .b_scaling = TB_PER_BLOCK},
+        {TB_GEMM, TILEBLAS_I8, .m = 1, .n = 1, .k = 2101},
         {TB_GEMM, TILEBLAS_C64, .m = 4, .n = 45, .k = 2101, .a.conjugate = true, .b.by_columns = true},
         {TB_GEMM, TILEBLAS_F32, .m = 7, .n = 2001, .k = 99, .beta.re = 2},
         {TB_GEMM, TILEBLAS_F64, .m = 301, .n = 15, .k = 401, .a.by_columns = true},

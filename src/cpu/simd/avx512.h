@@ -22,7 +22,12 @@ SPECIALIZED __mmask64 first_bytes(int64_t size) {
     return ~UINT64_C(0) >> (VECTOR_BYTES - size);
 }
 
+// A masked load costs as much as a whole one, which usually straddles two cache lines.
 SPECIALIZED vector load_bytes(const void *from, int64_t size) {
+    if (__builtin_constant_p(size) && size == 16)
+        return (vector)_mm512_zextsi128_si512(_mm_loadu_si128(from));
+    if (__builtin_constant_p(size) && size == 32)
+        return (vector)_mm512_zextsi256_si512(_mm256_loadu_si256(from));
     return (vector)_mm512_maskz_loadu_epi8(first_bytes(size), from);
 }
 

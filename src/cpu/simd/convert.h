@@ -75,15 +75,18 @@ SPECIALIZED void store_elements(tileblas_dtype dtype, char *to, int64_t stride, 
 #define CASE(type, function, ...)                                                                            \
     case type: function(type, __VA_ARGS__); break;
 #if defined(SUMS_F64)
-#define OUTPUT_CASES(...) CASE(TILEBLAS_F64, __VA_ARGS__) CASE(TILEBLAS_C128, __VA_ARGS__)
-#define FACTOR_CASES(...) OUTPUT_CASES(__VA_ARGS__)
+#define WIDE_CASES(...) CASE(TILEBLAS_F64, __VA_ARGS__) CASE(TILEBLAS_C128, __VA_ARGS__)
+#define HALF_CASES(...)
+#define BYTE_CASES(...)
 #elif defined(SUMS_F32)
-#define OUTPUT_CASES(...)                                                                                    \
-    CASE(TILEBLAS_F32, __VA_ARGS__)                                                                          \
-    CASE(TILEBLAS_C64, __VA_ARGS__) CASE(TILEBLAS_F16, __VA_ARGS__) CASE(TILEBLAS_BF16, __VA_ARGS__)
-#define FACTOR_CASES(...)                                                                                    \
-    OUTPUT_CASES(__VA_ARGS__) CASE(TILEBLAS_F8E4M3, __VA_ARGS__) CASE(TILEBLAS_F8E5M2, __VA_ARGS__)
+#define WIDE_CASES(...) CASE(TILEBLAS_F32, __VA_ARGS__) CASE(TILEBLAS_C64, __VA_ARGS__)
+#define HALF_CASES(...) CASE(TILEBLAS_F16, __VA_ARGS__) CASE(TILEBLAS_BF16, __VA_ARGS__)
+#define BYTE_CASES(...) CASE(TILEBLAS_F8E4M3, __VA_ARGS__) CASE(TILEBLAS_F8E5M2, __VA_ARGS__)
 #else
-#define OUTPUT_CASES(...) CASE(TILEBLAS_I32, __VA_ARGS__)
-#define FACTOR_CASES(...) CASE(TILEBLAS_I8, __VA_ARGS__)
+#define WIDE_CASES(...) CASE(TILEBLAS_I32, __VA_ARGS__)
+#define HALF_CASES(...)
+#define BYTE_CASES(...) CASE(TILEBLAS_I8, __VA_ARGS__)
 #endif
+#define NARROW_CASES(...) HALF_CASES(__VA_ARGS__) BYTE_CASES(__VA_ARGS__)
+#define OUTPUT_CASES(...) WIDE_CASES(__VA_ARGS__) HALF_CASES(__VA_ARGS__)
+#define FACTOR_CASES(...) WIDE_CASES(__VA_ARGS__) NARROW_CASES(__VA_ARGS__)

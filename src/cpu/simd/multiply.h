@@ -128,23 +128,24 @@ static void multiply(const tb_strip *strip) {
         multiply_rows(1, strip, 0);
 }
 
-SPECIALIZED void add_inner_products(int rows, vector sums[TILE_ROWS], const real *a,
+SPECIALIZED void add_inner_products(tileblas_dtype dtype, int rows, vector sums[TILE_ROWS], const char *a,
                                     const int64_t offsets[TILE_ROWS], const real *b, int64_t lanes) {
     vector b_part = load_first(b, lanes);
     UNROLLED for (int i = 0; i < rows; i++) {
-        sums[i] = multiply_add(load_first(a + offsets[i], lanes), b_part, sums[i]);
+        sums[i] = multiply_add(load_elements(dtype, a + offsets[i] * tb_dtype_size(dtype), 1, lanes), b_part,
+                               sums[i]);
     }
 }
 
-SPECIALIZED void dot_column(int rows, const tb_strip *strip, int64_t col) {
+SPECIALIZED void dot_column(tileblas_dtype dtype, int rows, const tb_strip *strip, int64_t col) {
     vector sums[TILE_ROWS] = {0};
-    int64_t offsets[TILE_ROWS], k = 0;
+    int64_t offsets[TILE_ROWS], k = 0, size = tb_dtype_size(dtype);
     find_rows(strip, rows, offsets);
-    const real *a = (const real *)strip->a.data, *b = (const real *)strip->b.data + col * strip->b.line_step;
+    const real *b = (const real *)strip->b.data + col * strip->b.line_step;
     for (; k + LANES <= strip->depth; k += LANES)
-        add_inner_products(rows, sums, a + k, offsets, b + k, LANES);
+        add_inner_products(dtype, rows, sums, strip->a.data + k * size, offsets, b + k, LANES);
     if (k < strip->depth)
-        add_inner_products(rows, sums, a + k, offsets, b + k, strip->depth - k);
+        add_inner_products(dtype, rows, sums, strip->a.data + k * size, offsets, b + k, strip->depth - k);
     UNROLLED for (int i = 0; i < rows; i++) {
         if (i == strip->rows)
             break;
@@ -155,11 +156,18 @@ SPECIALIZED void dot_column(int rows, const tb_strip *strip, int64_t col) {
     }
 }
 
-static void dot(const tb_strip *strip) {
+SPECIALIZED void dot_as(tileblas_dtype dtype, const tb_strip *strip) {
     for (int64_t col = 0; col < strip->cols; col++) {
         if (strip->rows > 1)
-            dot_column(TILE_ROWS, strip, col);
+            dot_column(dtype, TILE_ROWS, strip, col);
         else
-            dot_column(1, strip, col);
+            dot_column(dtype, 1, strip, col);
+    }
+}
+
+static void dot(const tb_strip *strip) {
+    switch (strip->a.dtype) {
+        NARROW_CASES(dot_as, strip)
+    default: dot_as(REAL_DTYPE, strip); break;
     }
 }

@@ -104,17 +104,37 @@ static void fill(const tb_packing *how, int64_t matrix, panel p) {
     }
 }
 
+SPECIALIZED void scale_first(real *x, vector factors, int64_t count) {
+    int64_t lanes = tb_min(LANES, count);
+    store_first(x, load_first(x, lanes) * factors, lanes);
+}
+
+// For a panel that lies within one block of k.
+static void scale_block(const tb_packing *how, int64_t matrix, panel p) {
+    const real *scales =
+        (const real *)tb_view_at(&how->scale, matrix, p.lines.begin, p.depth.begin / TILEBLAS_SCALE_BLOCK);
+    int64_t stride = how->scale.row_stride;
+    if (how->along_depth) {
+        for (int64_t line = 0; line < p.lines.size; line++)
+            for (int64_t k = 0; k < p.depth.size; k += LANES)
+                scale_first(p.data + line * p.line_step + k, broadcast(scales[line * stride]),
+                            p.depth.size - k);
+        return;
+    }
+    for (int64_t line = 0; line < p.lines.size; line += LANES) {
+        int64_t lanes = tb_min(LANES, p.lines.size - line);
+        vector factors = load_elements(TILEBLAS_F32, (const char *)(scales + line * stride), stride, lanes);
+        for (int64_t k = 0; k < p.depth.size; k++)
+            scale_first(p.data + k * p.depth_step + line, factors, lanes);
+    }
+}
+
 static void apply_scales(const tb_packing *how, int64_t matrix, panel p) {
-    for (int64_t k = p.depth.begin; k < tb_end_of(p.depth);) {
-        int64_t block = k / TILEBLAS_SCALE_BLOCK;
-        int64_t size = tb_slice(p.depth, k, TILEBLAS_SCALE_BLOCK - k % TILEBLAS_SCALE_BLOCK).size;
-        for (int64_t line = p.lines.begin; line < tb_end_of(p.lines); line++) {
-            real scale = *(const real *)tb_view_at(&how->scale, matrix, line, block);
-            real *x = element_of(p, line, k);
-            for (int64_t i = 0; i < size; i++)
-                x[i * p.depth_step] *= scale;
-        }
-        k += size;
+    panel block = p;
+    for (int64_t k = p.depth.begin; k < tb_end_of(p.depth); k += block.depth.size) {
+        block.data = element_of(p, p.lines.begin, k);
+        block.depth = tb_slice(p.depth, k, TILEBLAS_SCALE_BLOCK - k % TILEBLAS_SCALE_BLOCK);
+        scale_block(how, matrix, block);
     }
 }
 
@@ -166,7 +186,7 @@ static void pack_panel(const tb_packing *how, int64_t matrix, panel p) {
 static tb_panels pack(const tb_packing *how, int64_t matrix, tb_range lines, tb_range depth, char *to) {
     int64_t parts = tb_parts_of(how->source.dtype), twins = how->expands ? 2 : 1;
     int64_t length = tb_packed_length(depth.size * parts), width = how->width * twins;
-    tb_panels packed = {to, length, how->along_depth ? length : 1, how->along_depth ? 1 : width};
+    tb_panels packed = {to, REAL_DTYPE, length, how->along_depth ? length : 1, how->along_depth ? 1 : width};
     int64_t sweep = how->source.row_stride == 1 && !how->along_depth ? SWEEP : depth.size;
     for (int64_t k = depth.begin; k < tb_end_of(depth); k += sweep)
         for (int64_t line = lines.begin; line < tb_end_of(lines); line += how->width) {

@@ -11,14 +11,17 @@
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 
 #if defined(SUMS_F64)
+#define REAL_DTYPE TILEBLAS_F64
 typedef double real;
 typedef int64_t lane_number;
 #define LANES (VECTOR_BYTES / 8)
 #elif defined(SUMS_F32)
+#define REAL_DTYPE TILEBLAS_F32
 typedef float real;
 typedef int32_t lane_number;
 #define LANES (VECTOR_BYTES / 4)
 #else
+#define REAL_DTYPE TILEBLAS_I32
 typedef uint32_t real; // unsigned, so that sums wrap
 typedef int32_t lane_number;
 #define LANES (VECTOR_BYTES / 4)
@@ -86,8 +89,8 @@ SPECIALIZED void store(void *to, vector x) {
 
 // The address may lie outside the operand, where pointer arithmetic may not go.
 SPECIALIZED void prefetch_to_level2(const void *base, int64_t bytes_ahead) {
-    __builtin_prefetch((const void *)((uintptr_t)base + bytes_ahead), 0,
-                       2); // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): see above
+    __builtin_prefetch((const void *)((uintptr_t)base + bytes_ahead), 0, 2);
 }
 
 // Each round of interleaving moves one bit of the row number into the lane number.
