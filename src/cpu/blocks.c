@@ -86,6 +86,7 @@ static void find_origin(tb_strip *strip, const pass *p, int64_t row) {
         strip->origin = strip->a.data;
         strip->origin_line_bytes = strip->a.panel_step * p->real_size;
     }
+    strip->next_matrices = NULL;
     if (!p->plan->prefetches)
         strip->origin = NULL;
 }
@@ -171,6 +172,14 @@ static void run_block(pass *p) {
                                plan->sums_row_step);
 }
 
+// The next matrix of a batch, spread over `steps`. Only contiguous matrices are worth fetching whole.
+static tb_stream stream_of(const tileblas_matrix *view, int64_t matrix, int64_t steps) {
+    int64_t size = tb_dtype_size(view->dtype), elements = view->rows * view->cols;
+    bool is_contiguous = tb_view_offset(view, 0, view->rows - 1, view->cols - 1) == elements - 1;
+    return (tb_stream){view->data, (matrix + 1) * view->batch_stride * size,
+                       is_contiguous ? tb_ceil_div(elements * size, steps) : 0};
+}
+
 // Small products need one pass and no scratch, and then the loops above would cost more than the arithmetic.
 static void run_small_products(const pass *p, tb_range matrices) {
     const tb_cpu_plan *plan = p->plan;
@@ -182,7 +191,13 @@ static void run_small_products(const pass *p, tb_range matrices) {
     aim(&first, p, p->rows.begin, p->cols.begin, true);
     tb_strip strip = first;
     int64_t size = p->real_size, width = plan->a.packing.width;
-    for (int64_t matrix = matrices.begin; matrix < tb_end_of(matrices); matrix++)
+    const tileblas_matrix *views[TB_STREAM_COUNT] = {&problem->a, &problem->b, &problem->d};
+    tb_stream streams[TB_STREAM_COUNT];
+    int64_t strip_steps = plan->prefetches_batch ? p->cols.size / plan->b.packing.width * problem->k : 0;
+    strip.next_matrices = strip_steps ? streams : NULL;
+    for (int64_t matrix = matrices.begin; matrix < tb_end_of(matrices); matrix++) {
+        for (int s = 0; strip_steps && s < TB_STREAM_COUNT; s++)
+            streams[s] = stream_of(views[s], matrix, strip_steps * tb_ceil_div(p->rows.size, width));
         for (int64_t i = 0; i < p->rows.size; i += width) {
             strip.rows = tb_min(width, p->rows.size - i);
             strip.a.data = first.a.data + tb_view_offset(&problem->a, matrix, i, 0) * size;
@@ -190,7 +205,10 @@ static void run_small_products(const pass *p, tb_range matrices) {
             strip.c = first.c ? first.c + tb_view_offset(&problem->c, matrix, i, 0) * size : NULL;
             strip.d = first.d + tb_view_offset(&problem->d, matrix, i, 0) * size;
             plan->kernel(&strip);
+            for (int s = 0; strip_steps && s < TB_STREAM_COUNT; s++)
+                streams[s].offset += strip_steps * streams[s].pace;
         }
+    }
 }
 
 void tb_run_task(const tb_cpu_plan *plan, const tb_task *task, char *scratch) {

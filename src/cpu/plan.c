@@ -7,6 +7,7 @@ enum {
     CACHED_B_LIMIT = 640 << 10, // a larger level 2 cache is usually shared by two hardware threads
     PACKED_A_LIMIT = 3 << 20,
     SUMS_LIMIT = 4 << 20,     // a may have this too where there are no sums
+    LARGE_BATCH = 8 << 20,    // bytes that are more likely in memory than in a cache
     SMALL_FACTOR = 320 << 10, // bytes that stay in the level 2 cache however they lie
     // Reals of k in one pass. The first is a multiple of every side of a tile, as a triangle needs.
     DEPTH = 384,
@@ -153,6 +154,7 @@ void tb_plan_for_cpu(const tb_isa *isa, const tb_problem *problem, tb_cpu_plan *
     plan->kernel = dots ? plan->routines->dot : plan->routines->multiply;
     plan->is_direct = is_direct(p);
     plan->prefetches = !is_small(&p->d) || !is_small(&p->a);
+    plan->prefetches_batch = p->count > 1 && tb_problem_bytes(p) > (double)LARGE_BATCH;
     describe_factors(plan, transposed, dots);
     choose_blocks(plan, dots, streams);
     choose_packing(plan, dots, streams);

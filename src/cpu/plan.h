@@ -15,7 +15,7 @@ typedef struct tb_cpu_plan {
     void (*kernel)(const tb_strip *strip);
     tb_factor a, b;
     bool is_direct; // the micro-kernel sums in d itself, rather than in scratch that is then finished
-    bool prefetches;
+    bool prefetches, prefetches_batch; // within a large matrix, or from one small matrix to the next
 
     // In elements. A block of d takes one pass for each `depth` of k, and within a pass `cached_cols` of b
     // stay in the level 2 cache while all rows of a go by.

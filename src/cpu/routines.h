@@ -14,6 +14,14 @@ typedef struct tb_panels {
     int64_t depth_step;
 } tb_panels;
 
+// Memory to prefetch at an even pace, so many bytes for each step of depth of each whole tile.
+typedef struct tb_stream {
+    const char *base;
+    int64_t offset, pace;
+} tb_stream;
+
+enum { TB_STREAM_COUNT = 3 }; // a, b and d
+
 // d = alpha a b + beta c for one panel of a. All sizes count reals, and c and d have contiguous rows.
 typedef struct tb_strip {
     int64_t rows, cols, depth;
@@ -26,6 +34,7 @@ typedef struct tb_strip {
     // prefetching.
     const char *origin;
     int64_t origin_line_bytes;
+    const tb_stream *next_matrices; // TB_STREAM_COUNT of them to prefetch instead, or NULL
 } tb_strip;
 
 // How to pack a factor.

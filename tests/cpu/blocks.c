@@ -25,6 +25,8 @@ START_TEST(dense_products_cross_every_kind_of_block) {
         {TB_GEMM, TILEBLAS_C128, .m = 530, .n = 1000, .k = 2, .alpha.im = 2, .a.conjugate = true},
         {TB_GEMM, TILEBLAS_F8E4M3, .m = 20, .n = 70, .k = 900, .a_scaling = TB_PER_LINE_AND_BLOCK,
          .b_scaling = TB_PER_LINE_AND_BLOCK},
+        // A batch that is large enough to be prefetched.
+        {TB_BMM, TILEBLAS_F64, .m = 21, .n = 50, .k = 30, .count = 400, .beta.re = 2},
         // Inner products, and a factor that is streamed.
         {TB_GEMM, TILEBLAS_F64, .m = 401, .n = 3, .k = 4201, .beta.re = 2},
         {TB_GEMM, TILEBLAS_BF16, .m = 41, .n = 2, .k = 2101},

@@ -66,8 +66,8 @@ SPECIALIZED void take_step(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS
 
 // Takes most steps of a whole tile, and between them fetches its rows of d and then one line of the next
 // panel of a. Fetching them all at once would fill the queue of cache misses and stall.
-SPECIALIZED void step_and_prefetch(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], walk *at,
-                                   const tb_strip *strip, int64_t col) {
+SPECIALIZED void step_and_fetch_panel(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], walk *at,
+                                      const tb_strip *strip, int64_t col) {
     for (int64_t i = 0; i < strip->rows && at->steps_left >= STEPS_PER_FETCH; i++) {
         const real *row = (const real *)strip->d + i * strip->d_row_step + col;
         UNROLLED for (int j = 0; j < TILE_COLS; j += CACHE_LINE / sizeof(real))
@@ -83,7 +83,20 @@ SPECIALIZED void step_and_prefetch(tile_shape shape, vector sums[TILE_ROWS][TILE
     }
 }
 
-SPECIALIZED void multiply_tile(tile_shape shape, bool prefetches, const tb_strip *strip, int64_t col) {
+SPECIALIZED void step_and_fetch_matrices(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], walk *at,
+                                         const tb_strip *strip, int64_t col) {
+    for (int64_t step = col / TILE_COLS * strip->depth; at->steps_left > 0; step++) {
+        UNROLLED for (int i = 0; i < TB_STREAM_COUNT; i++) {
+            const tb_stream *stream = &strip->next_matrices[i];
+            prefetch_to_level2(stream->base, stream->offset + step * stream->pace);
+        }
+        take_step(shape, sums, at);
+    }
+}
+
+typedef enum fetching { NOTHING, NEXT_PANEL, NEXT_MATRICES } fetching;
+
+SPECIALIZED void multiply_tile(tile_shape shape, fetching fetches, const tb_strip *strip, int64_t col) {
     vector sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < shape.rows; i++) {
         UNROLLED for (int v = 0; v < shape.vectors; v++) sums[i][v] = (vector){0};
@@ -94,8 +107,10 @@ SPECIALIZED void multiply_tile(tile_shape shape, bool prefetches, const tb_strip
                .b_step = strip->b.depth_step,
                .steps_left = strip->depth};
     find_rows(strip, shape.rows, at.offsets);
-    if (prefetches)
-        step_and_prefetch(shape, sums, &at, strip, col);
+    if (fetches == NEXT_PANEL)
+        step_and_fetch_panel(shape, sums, &at, strip, col);
+    if (fetches == NEXT_MATRICES)
+        step_and_fetch_matrices(shape, sums, &at, strip, col);
     while (at.steps_left > 0)
         take_step(shape, sums, &at);
     store_tile(shape, sums, strip, col);
@@ -104,24 +119,28 @@ SPECIALIZED void multiply_tile(tile_shape shape, bool prefetches, const tb_strip
 // Returns the columns done. Inlined, it would take registers from the small products, which never prefetch.
 static __attribute__((noinline)) int64_t multiply_whole_tiles(const tb_strip *strip) {
     int64_t col = 0;
+    const tile_shape whole = {TILE_ROWS, TILE_VECTORS, LANES};
+    for (; strip->origin && col + TILE_COLS <= strip->cols; col += TILE_COLS)
+        multiply_tile(whole, NEXT_PANEL, strip, col);
     for (; col + TILE_COLS <= strip->cols; col += TILE_COLS)
-        multiply_tile((tile_shape){TILE_ROWS, TILE_VECTORS, LANES}, true, strip, col);
+        multiply_tile(whole, NEXT_MATRICES, strip, col);
     return col;
 }
 
 SPECIALIZED void multiply_rows(int rows, const tb_strip *strip, int64_t col) {
     for (; col + TILE_COLS <= strip->cols; col += TILE_COLS)
-        multiply_tile((tile_shape){rows, TILE_VECTORS, LANES}, false, strip, col);
+        multiply_tile((tile_shape){rows, TILE_VECTORS, LANES}, NOTHING, strip, col);
     UNROLLED for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         int64_t last_lanes = strip->cols - col - (vectors - 1) * LANES;
         if (last_lanes > 0 && last_lanes <= LANES)
-            multiply_tile((tile_shape){rows, vectors, last_lanes}, false, strip, col);
+            multiply_tile((tile_shape){rows, vectors, last_lanes}, NOTHING, strip, col);
     }
 }
 
 static void multiply(const tb_strip *strip) {
     if (strip->rows > TILE_ROWS / 2)
-        multiply_rows(TILE_ROWS, strip, strip->origin ? multiply_whole_tiles(strip) : 0);
+        multiply_rows(TILE_ROWS, strip,
+                      strip->origin || strip->next_matrices ? multiply_whole_tiles(strip) : 0);
     else if (strip->rows > 1)
         multiply_rows(TILE_ROWS / 2, strip, 0);
     else
