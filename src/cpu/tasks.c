@@ -22,7 +22,7 @@ static int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
 // Cuts each matrix into the at most `parts` tasks whose largest is quickest, counting what it has to pack.
 static tb_grid cut_matrices(const tb_cpu_plan *plan, int64_t parts, bool cuts_rows, bool cuts_cols) {
     int64_t m = plan->problem.m, n = plan->problem.n;
-    tb_grid grid = {.matrices = 1};
+    tb_grid grid = {.matrices = 1, .rows = m, .cols = n};
     double best = INFINITY;
     for (int64_t down = 1; down <= (cuts_rows ? parts : 1); down++) {
         int64_t rows = part_size(m, down, plan->a.packing.width);
