@@ -46,26 +46,35 @@ struct TileCopy {
 
     __device__ void read(Element *tile) const {
         const tileblas_matrix &from = job.from;
-        bool along_rows =
-            from.rows == 1 || (from.cols > 1 && tb_abs(from.col_stride) <= tb_abs(from.row_stride));
+        bool along_rows = job.reads_along_rows;
         int along = int(threadIdx.x) % side, across = int(threadIdx.x) / side;
         int row = along_rows ? across : along, col = along_rows ? along : across;
-        int row_step = along_rows ? lines_per_pass : 0, col_step = lines_per_pass - row_step;
-        int rows = int(tb_min(from.rows - row0, side)), cols = int(tb_min(from.cols - col0, side));
+        int rows = int(tb_min(from.rows - row0, side)) - row,
+            cols = int(tb_min(from.cols - col0, side)) - col;
+        int lines = along_rows ? rows : cols;
+        lines = rows > 0 && cols > 0 ? lines : 0;
         const auto *source =
             static_cast<const Element *>(from.data) + tb_view_offset(&from, matrix, row0 + row, col0 + col);
-        int64_t step = row_step * from.row_stride + col_step * from.col_stride;
+        int64_t step = lines_per_pass * (along_rows ? from.row_stride : from.col_stride);
+        Element *mine = &tile[row * pitch + col];
+        int tile_step = lines_per_pass * (along_rows ? pitch : 1);
+        tb::await_prior_grids();
 
         Element values[passes];
 #pragma unroll
-        for (int i = 0; i < passes; i++)
-            values[i] = row + i * row_step < rows && col + i * col_step < cols ? source[i * step] : Element{};
+        for (int i = 0; i < passes; i++, source += step)
+            values[i] = i * lines_per_pass < lines ? *source : Element{};
 #pragma unroll
-        for (int i = 0; i < passes; i++, row += row_step, col += col_step) {
+        for (int i = 0; i < passes; i++) {
             if (Parts == 2 && from.conjugate)
                 values[i].parts[Parts - 1] ^= Part(1) << (8 * sizeof(Part) - 1);
-            tile[row * pitch + col] = job.triangular ? masked(values[i], row0 + row, col0 + col) : values[i];
+            mine[i * tile_step] = values[i];
         }
+        if (!job.triangular || (job.lower ? col0 + side <= row0 : row0 + side <= col0))
+            return;
+#pragma unroll 1
+        for (int i = 0; i < passes; i++, mine += tile_step, (along_rows ? row : col) += lines_per_pass)
+            *mine = masked(*mine, row0 + row, col0 + col);
     }
 
     __device__ void write(const Element *tile) const {
@@ -83,11 +92,11 @@ struct TileCopy {
 };
 
 template <typename Part, int Parts>
-__device__ void copy_tile(const tb_copy_job &job, int64_t number, void *shared) {
+__device__ void copy_tile(const tb_copy_job &job, uint32_t number, void *shared) {
     using Copy = TileCopy<Part, Parts>;
-    int64_t across = tb_ceil_div(job.from.cols, Copy::side), down = tb_ceil_div(job.from.rows, Copy::side);
-    int64_t line = number / across, matrix = line / down;
-    const Copy copy{job, matrix, (line - matrix * down) * Copy::side, (number - line * across) * Copy::side};
+    uint32_t line = number / job.tiles_across, matrix = line / job.tiles_down;
+    const Copy copy{job, matrix, int64_t(line - matrix * job.tiles_down) * Copy::side,
+                    int64_t(number - line * job.tiles_across) * Copy::side};
     auto *tile = static_cast<typename Copy::Element *>(shared);
     copy.read(tile);
     __syncthreads();
@@ -100,11 +109,9 @@ extern "C" __global__
 __launch_bounds__(TB_COPY_THREADS) void tb_copy_views(const __grid_constant__ tb_copy_params params) {
     using Largest = TileCopy<uint64_t, 2>;
     __shared__ uint4 shared[Largest::side * Largest::pitch];
-    tb::await_prior_grids();
-
     bool second = blockIdx.x >= params.jobs[0].tiles;
     const tb_copy_job &job = params.jobs[second];
-    int64_t number = blockIdx.x - (second ? params.jobs[0].tiles : 0);
+    uint32_t number = blockIdx.x - (second ? params.jobs[0].tiles : 0);
     switch (job.from.dtype) {
     case TILEBLAS_C128: copy_tile<uint64_t, 2>(job, number, shared); break;
     case TILEBLAS_C64: copy_tile<uint32_t, 2>(job, number, shared); break;

@@ -11,7 +11,8 @@ enum { TB_COPY_THREADS = 256 };
 typedef struct tb_copy_job {
     tileblas_matrix from; // any strides
     tileblas_matrix to;   // the same shape; rows are contiguous, 16-byte aligned and padded
-    int64_t tiles;
+    uint32_t tiles, tiles_across, tiles_down;
+    bool reads_along_rows;
     bool triangular, lower, unit_diagonal;
 } tb_copy_job;
 

@@ -25,23 +25,25 @@ class FactorReader {
     }
 
     // Calls load(address, origin) for each box of this block of k.
-    template <typename Load>
+    template <int MostBoxes = 4, typename Load>
     __device__ void for_each_box(uint32_t destination, int plane_offset, Load load) const {
         tb_box_origin at = origin;
         at.inner += plane_offset;
         destination += half_offset;
-#pragma unroll 1
-        for (int box = 0; box < factor.boxes; box++) {
+#pragma unroll
+        for (int box = 0; box < MostBoxes; box++) {
+            if (box > 0 && box >= factor.boxes)
+                break;
             load(destination, at);
             at.inner += factor.box_cols;
             destination += factor.box_cols * TB_BLOCK_BYTES;
         }
     }
 
-    // To the next block of k, which has as many elements as a row of a box.
-    __device__ void advance() {
-        origin.outer += factor.mn_major ? factor.box_cols : 0;
-        origin.inner += factor.mn_major ? 0 : factor.box_cols;
+    // Along k, where a block has as many elements as a row of a box.
+    __device__ void advance(int blocks = 1) {
+        origin.outer += factor.mn_major ? blocks * factor.box_cols : 0;
+        origin.inner += factor.mn_major ? 0 : blocks * factor.box_cols;
     }
 };
 

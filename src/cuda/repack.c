@@ -83,10 +83,14 @@ static tb_copy_job redirect(tb_copy copy, tileblas_matrix *view, void *memory) {
     tileblas_matrix to = tileblas_row_major(memory, from.dtype, from.rows, from.cols, ld);
     to = tb_view_normalized(tileblas_batched(to, from.batch_count, from.rows * ld));
     *view = copy == TB_COPY_ROW_MAJOR ? to : tb_view_transposed(to);
-    return (tb_copy_job){.from = from,
-                         .to = to,
-                         .tiles =
-                             from.batch_count * tb_ceil_div(from.rows, side) * tb_ceil_div(from.cols, side)};
+    tb_copy_job job = {.from = from,
+                       .to = to,
+                       .tiles_across = (uint32_t)tb_ceil_div(from.cols, side),
+                       .tiles_down = (uint32_t)tb_ceil_div(from.rows, side),
+                       .reads_along_rows = from.rows == 1 || (from.cols > 1 && tb_abs(from.col_stride) <=
+                                                                                   tb_abs(from.row_stride))};
+    job.tiles = job.tiles_across * job.tiles_down * (uint32_t)from.batch_count;
+    return job;
 }
 
 typedef struct copies {
@@ -105,7 +109,7 @@ static tileblas_status copy_factors(tb_repack repack, const copies *held, tb_pro
     a->unit_diagonal = panel->unit_diagonal;
     a->tiles = held->has_a ? 0 : a->tiles;
     b->tiles = held->has_b ? 0 : b->tiles;
-    tb_grid grid = {.blocks = (unsigned)(a->tiles + b->tiles), .threads = TB_COPY_THREADS};
+    tb_grid grid = {.blocks = a->tiles + b->tiles, .threads = TB_COPY_THREADS};
     return grid.blocks ? tb_launch(&function, grid, &params, target) : TILEBLAS_OK;
 }
 

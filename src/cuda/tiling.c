@@ -27,11 +27,14 @@ tb_tiling tb_make_tiling(tb_worker_shape shape, const tb_problem *problem, const
                         .slices = 1,
                         .slice_k = problem->k,
                         .tiles = tb_tile_bound(problem, shape.tile_m, shape.tile_n),
-                        .workers = target->device->sm_count / shape.blocks};
+                        .workers = target->device->sm_count * (shape.two_per_sm ? 2 : 1) / shape.blocks};
     if (shape.splits_k)
         split_k(&tiling, problem, target);
     if (tiling.tiles < tiling.workers)
         tiling.workers = (int)tiling.tiles;
+    // As few workers as need no more waves: the others' share of the power budget raises the clock.
+    if (!tb_is_ragged(problem))
+        tiling.workers = (int)ceil(tiling.tiles / ceil(tiling.tiles / tiling.workers));
     return tiling;
 }
 
@@ -46,7 +49,9 @@ const char *tb_tiling_refusal(tb_worker_shape shape, const tb_problem *problem, 
 static tb_tile_source make_source(const tb_tiling *tiling, const tb_problem *problem) {
     tb_worker_shape shape = tiling->shape;
     // The tiles in work at one time should cover a square, which needs the least of a and b.
-    int band = (int)lround(sqrt((double)tiling->workers * shape.tile_n / shape.tile_m));
+    double side = sqrt((double)tiling->workers * shape.tile_n / shape.tile_m);
+    double tiles_m = (double)tb_ceil_div(problem->m, shape.tile_m);
+    int band = (int)ceil(tiles_m / fmax(round(tiles_m / side), 1));
     tb_tile_source source = {.schedule = tb_make_schedule(problem, shape.tile_m, shape.tile_n, band),
                              .workers = tiling->workers,
                              .blocks_per_worker = shape.blocks,

@@ -9,6 +9,7 @@ typedef struct tb_worker_shape {
     int tile_m, tile_n;
     int blocks;
     bool splits_k; // for problems with fewer tiles than the device has workers
+    bool two_per_sm;
 } tb_worker_shape;
 
 typedef struct tb_tiling {

@@ -27,9 +27,9 @@ struct Config {
     // Otherwise those registers hold a finished tile while the next one is multiplied.
     static constexpr bool overlaps_stores = How != TB_SUM_PROMOTED;
 
-    static constexpr uint32_t slab_bytes = TB_SM90_WARPGROUP_ROWS * TB_SM90_BLOCK_BYTES; // 64 of m or n
-    static constexpr uint32_t a_bytes = TileM * TB_SM90_BLOCK_BYTES;
-    static constexpr uint32_t stage_bytes = (TileM + TileN) * TB_SM90_BLOCK_BYTES;
+    static constexpr uint32_t slab_bytes = TB_SM90_WARPGROUP_ROWS * TB_BLOCK_BYTES; // 64 of m or n
+    static constexpr uint32_t a_bytes = TileM * TB_BLOCK_BYTES;
+    static constexpr uint32_t stage_bytes = (TileM + TileN) * TB_BLOCK_BYTES;
 
     static_assert(TileM == 64 || TileM == 128, "a tile has one or two consumer warpgroups");
     static_assert(TileN % 64 == 0 && TileN <= 256, "boxes and output chunks are 64 columns wide");

@@ -32,6 +32,10 @@ class Consumer {
     MainLoop<C> loop;
     Writer<C> writer;
 
+    static __device__ void clear(Sums &sums) {
+        transform(sums, [](Sum /*old*/) { return Sum(0); });
+    }
+
     // Between blocks of k. Meanwhile the other warpgroup keeps the tensor cores busy.
     __device__ __forceinline__ void write_some_of_last_tile() {
         if (C::overlaps_stores && writer.is_busy())
@@ -110,6 +114,7 @@ class Consumer {
 
     __device__ __forceinline__ void sum_promoting(Sums &total, const Strip &strip, int first_block,
                                                   int blocks) {
+        clear(total);
         if (C::parts == 1 && p.mma < TB_MMA_E4M3_E4M3) {
             if constexpr (C::parts == 1)
                 with_mma<TB_MMA_F16_K_K, TB_MMA_BF16_MN_MN>(
@@ -145,18 +150,18 @@ class Consumer {
         return {first, all - first, p.masks_diagonal ? 0 : no_diagonal};
     }
 
-    __device__ __forceinline__ void sum_tile(Sums &sums, const tb_tile &tile, const Strip &strip) {
+    // Returns false, and leaves the sums as they are, for a zero product.
+    __device__ __forceinline__ bool sum_tile(Sums &sums, const tb_tile &tile, const Strip &strip) {
         constexpr bool promoted = C::summation == TB_SUM_PROMOTED;
         int all = blocks_of(p, tile.k_end - tile.k_begin), terms = promoted ? p.planes.terms : 1;
         Blocks blocks = needed_blocks(tile, all);
         loop.pass_over(blocks.first * terms);
-        if (promoted || TB_UNLIKELY(blocks.count == 0))
-            transform(sums, [](Sum /*old*/) { return Sum(0); });
         if constexpr (!promoted)
             sum_directly(sums, blocks.count, blocks.diagonal);
         else if (blocks.count > 0)
             sum_promoting(sums, strip, (tile.k_begin >> p.block_k_log2) + blocks.first, blocks.count);
         loop.pass_over((all - blocks.first - blocks.count) * terms);
+        return blocks.count > 0;
     }
 
   public:
@@ -171,11 +176,14 @@ class Consumer {
             C::narrow_to_block(p, tile);
             int row = tile.row + warp * TB_SM90_WARP_ROWS;
             Strip strip = {tile.matrix, row, tile.col, tile.row_end - row, p.source.schedule.n - tile.col};
-            sum_tile(sums, tile, strip);
+            bool has_product = sum_tile(sums, tile, strip);
             if (C::overlaps_stores && TB_UNLIKELY(writer.is_busy()))
                 writer.flush();
-            if (TB_UNLIKELY(p.has_epilogue))
+            if (TB_UNLIKELY(strip.rows > 0 && (p.has_epilogue || !has_product))) {
+                if (!has_product)
+                    clear(sums);
                 apply_epilogue(p, strip, sums);
+            }
             strip.matrix += tile.slice * p.source.schedule.count;
             writer.take(sums, strip);
             if (!C::overlaps_stores)

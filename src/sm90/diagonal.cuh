@@ -17,7 +17,7 @@ __device__ __forceinline__ void mask_diagonal(const tb_sm90_params &p, uint32_t 
     };
 #pragma unroll 1
     for (int unit = int(threadIdx.x % 128); unit < 64 * 8; unit += 128) {
-        uint32_t address = slab + tb_swizzle(16 * unit, TB_SM90_BLOCK_BYTES);
+        uint32_t address = slab + tb_swizzle(16 * unit, TB_BLOCK_BYTES);
         int past_diagonal = 8 * (unit % 8) - unit / 8;
         auto masked_pair = [&](uint32_t word, int i) {
             return masked(word & 0xFFFF, past_diagonal + i) | masked(word >> 16, past_diagonal + i + 1) << 16;

@@ -36,9 +36,9 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
         if constexpr (C::consumers == 2)
             ptx::shrink_registers_to<40>();
         if (warp == a_warp)
-            load_factor<C, Factor::a>(p);
+            Loader<C, TB_FACTOR_A>(p).run();
         else if (warp == b_warp)
-            load_factor<C, Factor::b>(p);
+            Loader<C, TB_FACTOR_B>(p).run();
         else if (warp == scheduler_warp && ptx::cluster_rank() == 0)
             C::tile_queue(p).fill(p.source, p.planes.veto, lane_id());
         __syncwarp();

@@ -11,6 +11,11 @@ static bool takes_types(tb_sm90_summation summation, const tb_problem *problem) 
     return summation == TB_SUM_PROMOTED ? tb_dtype_is_fp8(dtype) : dtype == TILEBLAS_I8;
 }
 
+static tb_repack repack_of(const tb_problem *problem) {
+    bool is_half = tb_dtype_is_half(problem->a.dtype);
+    return tb_tma_repack(problem, is_half, is_half);
+}
+
 static const char *refusal(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
     const tb_sm90_variant *variant = kernel->config;
     if (!takes_types(variant->shape->summation, problem))
@@ -18,11 +23,11 @@ static const char *refusal(const tb_kernel *kernel, const tb_problem *problem, c
     if (problem->form == TB_RAGGED_K && !tb_dtype_is_half(problem->a.dtype))
         return "wgmma reads only 16-bit factors in the layout that groups of k need";
     const char *reason = tb_sm90_tiling_refusal(variant, problem, target);
-    return reason ? reason : tb_repack_refusal(tb_sm90_repack(problem), problem, target);
+    return reason ? reason : tb_repack_refusal(repack_of(problem), problem, target);
 }
 
 static double cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
-    return tb_repack_seconds(tb_sm90_repack(problem), problem, target->device) +
+    return tb_repack_seconds(repack_of(problem), problem, target->device) +
            tb_sm90_seconds(kernel->config, problem, 1, target);
 }
 
@@ -32,7 +37,7 @@ static tileblas_status launch_panel(const tb_kernel *kernel, const tb_problem *p
 }
 
 static tileblas_status launch(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
-    return tb_repack_and_solve(tb_sm90_repack(problem), launch_panel, kernel, problem, target);
+    return tb_repack_and_solve(repack_of(problem), launch_panel, kernel, problem, target);
 }
 
 #define ROW(name, ...)                                                                                       \
@@ -49,24 +54,29 @@ static const tb_kernel rows[] = {
     ROW("wgmma_128x64", &tb_sm90_direct_128x64),
     ROW("wgmma_64x128_pair", &tb_sm90_direct_64x128, .paired = true),
     ROW("wgmma_64x128", &tb_sm90_direct_64x128),
+    ROW("wgmma_64x128_light", &tb_sm90_direct_64x128, .light = true),
     ROW("wgmma_64x64", &tb_sm90_direct_64x64),
+    ROW("wgmma_64x64_light", &tb_sm90_direct_64x64, .light = true),
     ROW("wgmma_128x256_split_k", &tb_sm90_direct_128x256, .splits_k = true),
     ROW("wgmma_128x128_split_k", &tb_sm90_direct_128x128, .splits_k = true),
     ROW("wgmma_64x128_split_k", &tb_sm90_direct_64x128, .splits_k = true),
     ROW("wgmma_64x64_split_k", &tb_sm90_direct_64x64, .splits_k = true),
+    ROW("wgmma_64x64_pair_split_k", &tb_sm90_direct_64x64, .paired = true, .splits_k = true),
+    ROW("wgmma_64x64_light_split_k", &tb_sm90_direct_64x64, .light = true, .splits_k = true),
 
     ROW("wgmma_fp8_128x256_pair", &tb_sm90_promoted_128x256, .paired = true),
     ROW("wgmma_fp8_128x192_pair", &tb_sm90_promoted_128x192, .paired = true),
     ROW("wgmma_fp8_128x128_pair", &tb_sm90_promoted_128x128, .paired = true),
     ROW("wgmma_fp8_128x128", &tb_sm90_promoted_128x128),
     ROW("wgmma_fp8_64x64", &tb_sm90_promoted_64x64),
+    ROW("wgmma_fp8_64x64_light", &tb_sm90_promoted_64x64, .light = true),
     ROW("wgmma_fp8_64x64_split_k", &tb_sm90_promoted_64x64, .splits_k = true),
 
     ROW("wgmma_i8_128x256_pair", &tb_sm90_integer_128x256, .paired = true),
     ROW("wgmma_i8_128x128", &tb_sm90_integer_128x128),
     ROW("wgmma_i8_64x64", &tb_sm90_integer_64x64),
+    ROW("wgmma_i8_64x64_light", &tb_sm90_integer_64x64, .light = true),
     ROW("wgmma_i8_64x64_split_k", &tb_sm90_integer_64x64, .splits_k = true),
-    // XROWS
 };
 
 const tb_kernel_list tb_sm90_kernels = {rows, TB_COUNT_OF(rows)};

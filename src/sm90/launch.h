@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sm90/plan.h"
+#include "sm90/variant.h"
 
 // Enqueues the variant for factors that need no copy. `planes` is NULL for ordinary factors.
 tileblas_status tb_sm90_launch(const tb_sm90_variant *variant, const tb_problem *problem,

@@ -25,14 +25,14 @@ class MainLoop {
         constexpr int layouts = Mma >= TB_MMA_F16_K_K && Mma <= TB_MMA_BF16_MN_MN ? Mma - TB_MMA_F16_K_K : 0;
         constexpr bool a_mn_major = layouts & 2, b_mn_major = layouts & 1;
         // A step along k is 32 bytes of a line, or 16 lines.
-        constexpr uint32_t a_step = a_mn_major ? 16 * TB_SM90_BLOCK_BYTES : 32;
-        constexpr uint32_t b_step = b_mn_major ? 16 * TB_SM90_BLOCK_BYTES : 32;
-        uint32_t b_slab = C::stage(0) + C::a_bytes + part * C::mma_n * TB_SM90_BLOCK_BYTES;
+        constexpr uint32_t a_step = a_mn_major ? 16 * TB_BLOCK_BYTES : 32;
+        constexpr uint32_t b_step = b_mn_major ? 16 * TB_BLOCK_BYTES : 32;
+        uint32_t b_slab = C::stage(0) + C::a_bytes + part * C::mma_n * TB_BLOCK_BYTES;
         ptx::Descriptor a = ptx::Descriptor::of(a_slab, a_mn_major).moved<C::stage_bytes>(slot);
         ptx::Descriptor b = ptx::Descriptor::of(b_slab, b_mn_major).moved<C::stage_bytes>(slot);
         ptx::wgmma_fence();
 #pragma unroll
-        for (int step = 0; step < TB_SM90_BLOCK_BYTES / 32; step++)
+        for (int step = 0; step < TB_BLOCK_BYTES / 32; step++)
             ptx::wgmma<Mma, C::mma_n>(sums, a.moved<a_step>(step).bits(), b.moved<b_step>(step).bits(),
                                       accumulate || step > 0);
         ptx::wgmma_commit();

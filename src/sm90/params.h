@@ -1,14 +1,12 @@
 // What the host tells the wgmma kernel.
 #pragma once
 
-#include "cuda/planes.h"
-#include "cuda/tensor_map.h"
+#include "cuda/factor.h"
 #include "cuda/tile_queue.h"
 
 enum {
     TB_SM90_WARPGROUP_ROWS = 64, // each consumer warpgroup computes this many rows of a tile
     TB_SM90_WARP_ROWS = 16,
-    TB_SM90_BLOCK_BYTES = 128, // of k in one stage, which is one row of the widest swizzle
     TB_SM90_MAX_STAGES = 16,
 
     // Shared memory holds the barriers and the tile queue, then the output buffers, then the stages.
@@ -43,17 +41,6 @@ typedef enum tb_sm90_mma {
     TB_MMA_I8,
 } tb_sm90_mma;
 
-// How one factor gets into a stage: as boxes with rows of 128 bytes, one if k is contiguous, else one for
-// each 64 of m or n.
-typedef struct tb_sm90_factor {
-    int32_t boxes;
-    int32_t box_rows;
-    int32_t bytes; // that arrive in a stage: fewer than it holds where m or n is less than a tile
-    bool mn_major;
-    bool batched;
-    bool shared; // both blocks of a pair need it, so each loads box_rows, half of a box, for both
-} tb_sm90_factor;
-
 typedef struct tb_sm90_output {
     int32_t chunk_cols; // 64 of a 16-bit type, 32 of a wider one
     bool by_tma;
@@ -64,11 +51,12 @@ typedef struct tb_sm90_output {
 typedef struct tb_sm90_params {
     CUtensorMap a_map, b_map, d_map;
     tb_tile_source source;
-    tb_sm90_factor a, b;
+    tb_factor_loads a, b;
     tb_sm90_output d;
     tb_sm90_mma mma;
     int32_t stages;
     int32_t block_k_log2;
+    int32_t warm_blocks; // of the first tile, which are drawn into L2 while the grid before ends
     bool masks_diagonal;
     bool has_epilogue; // alpha, c, a bias or an activation
     bool c_in_pairs;   // neighbours in a row of c can be loaded together

@@ -25,6 +25,25 @@ struct Strip {
     __device__ int thread_cols() const { return col + cols - thread_col(); }
 };
 
+// An element of a bias or a scale, or 0 if it does not exist. Loading and converting are apart, and neither
+// branches, so that many loads are in flight at once.
+__device__ __forceinline__ uint32_t load_bits(const tileblas_matrix &view, int64_t offset, bool exists) {
+    bool is_half = tb_dtype_is_half(view.dtype);
+    uint32_t narrow = exists && is_half ? static_cast<const uint16_t *>(view.data)[offset] : 0;
+    uint32_t wide = exists && !is_half ? static_cast<const uint32_t *>(view.data)[offset] : 0;
+    return narrow | wide;
+}
+
+template <typename Sum>
+__device__ __forceinline__ Sum from_bits(tileblas_dtype dtype, uint32_t bits) {
+    if constexpr (std::is_same_v<Sum, float>) {
+        float f16 = __half2float(__ushort_as_half(uint16_t(bits)));
+        float other = __uint_as_float(dtype == TILEBLAS_BF16 ? bits << 16 : bits);
+        return dtype == TILEBLAS_F16 ? f16 : other;
+    }
+    return Sum(bits);
+}
+
 // The values of a column of `view` for this thread's two rows.
 template <typename Sum>
 struct RowValues {
@@ -35,8 +54,9 @@ struct RowValues {
     __device__ void read(const tileblas_matrix &view, const Strip &strip) {
 #pragma unroll
         for (int half = 0; half < 2; half++)
-            if (strip.has_row(half))
-                values[half] = load<Sum>(view, strip.matrix, strip.thread_row(half), 0);
+            values[half] = from_bits<Sum>(
+                view.dtype, load_bits(view, tb_view_offset(&view, strip.matrix, strip.thread_row(half), 0),
+                                      strip.has_row(half)));
     }
 
     __device__ Sum for_sum(int i) const { return values[half_of(i)]; }
@@ -48,12 +68,11 @@ struct ColumnValues {
     Sum values[Width / 32] = {};
 
     __device__ void read(const tileblas_matrix &view, const Strip &strip) {
+        int64_t first = tb_view_offset(&view, strip.matrix, 0, strip.col + lane_id());
 #pragma unroll
-        for (int i = 0; i < Width / 32; i++) {
-            int col = 32 * i + lane_id();
-            if (col < strip.cols)
-                values[i] = load<Sum>(view, strip.matrix, 0, strip.col + col);
-        }
+        for (int i = 0; i < Width / 32; i++)
+            values[i] = from_bits<Sum>(view.dtype, load_bits(view, first + 32 * i * view.col_stride,
+                                                             32 * i + lane_id() < strip.cols));
     }
 
     // From the whole warp. Calls visit(i, value) for each of a thread's sums.

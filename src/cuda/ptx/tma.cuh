@@ -29,6 +29,12 @@ __device__ __forceinline__ void tma_load_for_pair(uint32_t destination, const CU
         : "memory");
 }
 
+// Draws a box into L2. That changes no value that anyone reads, so it needs no ordering.
+__device__ __forceinline__ void tma_prefetch(const CUtensorMap &map, tb_box_origin at) {
+    asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::"l"(&map),
+                 "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip));
+}
+
 // An L2 policy. Streamed data is the first to be evicted.
 __device__ __forceinline__ uint64_t cache_policy(bool streamed) {
     uint64_t first, normal;

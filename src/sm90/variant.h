@@ -1,0 +1,23 @@
+// A way to run the wgmma kernel, which is the config of a row of the table. Everything here is pure.
+#pragma once
+
+#include "cuda/tiling.h"
+#include "sm90/shapes.h"
+
+typedef struct tb_sm90_variant {
+    tb_sm90_shape *shape;
+    bool paired; // blocks work in clusters of two, which load the factor that they share only once
+    bool splits_k;
+    // Takes half an SM, so that a launch sets itself up, and fetches its first blocks, beside the one before.
+    bool light;
+} tb_sm90_variant;
+
+tb_worker_shape tb_sm90_worker(const tb_sm90_variant *variant, const tb_problem *problem);
+
+// Why the variant cannot tile the problem, whatever its types and layouts, or NULL.
+const char *tb_sm90_tiling_refusal(const tb_sm90_variant *variant, const tb_problem *problem,
+                                   const tb_target *target);
+
+// The predicted time for readable factors, with `terms` products of planes for each block of k.
+double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, int terms,
+                       const tb_target *target);
