@@ -32,6 +32,9 @@ enum {
     TB_ON_ANY_GPU = 0, // belongs to no back end that can be forced
 };
 
+// Of a pointer, a pure function may consider this much alignment, whether it is NULL, and whether it is d's.
+enum { TB_SIGNIFICANT_ALIGNMENT = 256 };
+
 typedef struct tb_kernel tb_kernel;
 
 struct tb_kernel {

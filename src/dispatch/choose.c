@@ -1,12 +1,6 @@
 #include "dispatch/choose.h"
 
-#include "core/error.h"
-#include "core/settings.h"
 #include "dispatch/tuning.h"
-
-static bool is_forced(const tb_request *request) {
-    return request->kernel || request->backend != TILEBLAS_BACKEND_AUTO;
-}
 
 static bool is_tuned(const tb_kernel *kernel) {
     return kernel->backends & (TB_ON_SM90 | TB_ON_SM100);
@@ -44,7 +38,7 @@ static void explain(tb_choice *choice, const tb_target *target, const tb_request
     tb_route *route = &choice->route;
     route->backend = tb_kernel_backend_name(choice->kernel, target->device);
     route->kernel = choice->kernel->name;
-    if (is_forced(request)) {
+    if (tb_is_forced(request)) {
         route->reason = "forced";
     } else if (tb_awaits_selftest(target->device)) {
         route->reason = "our kernels are off until `tileblas selftest` has passed on this GPU";
@@ -69,7 +63,7 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
         return choice;
     objections others = {0};
     const tb_kernel *measured = tb_measured_best(problem, target->device);
-    for (size_t i = 0, count = tb_kernel_count(); i < count; i++) {
+    for (size_t i = tb_first_kernel_for(target->device), count = tb_kernel_count(); i < count; i++) {
         const tb_kernel *kernel = tb_kernel_at(i);
         if (!tb_kernel_runs_on(kernel, target->device) ||
             !is_allowed(kernel, problem, target->device, request))
@@ -80,7 +74,8 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
         }
         const char *refusal = kernel->refusal(kernel, problem, target);
         if (refusal) {
-            if ((is_tuned(kernel) || is_forced(request)) && (!others.first || others.first == tb_wrong_kind))
+            if ((is_tuned(kernel) || tb_is_forced(request)) &&
+                (!others.first || others.first == tb_wrong_kind))
                 others.first = refusal;
             continue;
         }
@@ -94,24 +89,4 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
     else
         choice.route.detail = others.first ? others.first : "it does not run where the operands are";
     return choice;
-}
-
-tileblas_status tb_solve(const tb_problem *problem, const tb_target *target, const tb_request *request,
-                         tb_route *route) {
-    tb_kernel_set failed = {0};
-    tileblas_status status = TILEBLAS_OK;
-    for (;;) {
-        tb_choice choice = tb_choose(problem, target, request, &failed);
-        if (!choice.kernel && status != TILEBLAS_OK)
-            return status;
-        if (!choice.kernel)
-            return tb_fail(TILEBLAS_UNSUPPORTED, "%s is forced but cannot run this %s product: %s",
-                           request->kernel ? request->kernel->name : tb_backend_name(request->backend),
-                           tb_dtype_name(problem->a.dtype), choice.route.detail);
-        *route = choice.route;
-        status = choice.kernel->launch(choice.kernel, problem, target);
-        if (status != TILEBLAS_UNSUPPORTED && status != TILEBLAS_OUT_OF_MEMORY)
-            return status;
-        failed.has[choice.index] = true;
-    }
 }

@@ -20,7 +20,3 @@ typedef struct tb_choice {
 // cheapest. `failed` may be NULL.
 tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb_request *request,
                     const tb_kernel_set *failed);
-
-// Launches the choice, and the next one for as long as rows turn the problem down.
-tileblas_status tb_solve(const tb_problem *problem, const tb_target *target, const tb_request *request,
-                         tb_route *route);

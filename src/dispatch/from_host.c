@@ -3,9 +3,9 @@
 #include "core/settings.h"
 #include "cpu/team.h"
 #include "cuda/fetch.h"
-#include "dispatch/choose.h"
 #include "dispatch/offload.h"
 #include "dispatch/place.h"
+#include "dispatch/solve.h"
 #include "staging/stage.h"
 
 #include <stdatomic.h>
@@ -21,18 +21,6 @@ typedef struct job {
 } job;
 
 static const tb_request free_choice = {.backend = TILEBLAS_BACKEND_AUTO};
-
-static bool is_forced(const tb_request *request) {
-    return request->kernel || request->backend != TILEBLAS_BACKEND_AUTO;
-}
-
-static bool forces_cpu(const tb_request *request) {
-    return request->kernel ? request->kernel->backends & TB_ON_CPU : request->backend == TILEBLAS_BACKEND_CPU;
-}
-
-static const char *forced_name(const tb_request *request) {
-    return request->kernel ? request->kernel->name : tb_backend_name(request->backend);
-}
 
 static tileblas_status solve_on_cpu(void *context, const tb_problem *step, const tb_target *target) {
     (void)context;
@@ -82,7 +70,7 @@ static tileblas_status recover(const job *j, const tb_staging_plan *plan, tb_pro
     // Managed memory is lost with the GPU, but not when the GPU is merely full.
     bool reachable = !j->placement->on_device &&
                      (!j->placement->managed || (untouched && status == TILEBLAS_OUT_OF_MEMORY));
-    if (!reachable || (untouched && is_forced(j->request)))
+    if (!reachable || (untouched && tb_is_forced(j->request)))
         return untouched ? status : TILEBLAS_DEVICE_ERROR;
 
     const char *reason = status == TILEBLAS_OUT_OF_MEMORY ? "the GPU is full" : "the GPU failed";
@@ -141,20 +129,21 @@ static tileblas_status run_where_faster(job *j) {
 
 static tileblas_status run_when_ready(job *j) {
     const tb_request *request = j->request;
-    if (forces_cpu(request))
+    if (tb_forces_cpu(request))
         return tb_solve(j->problem, &(tb_target){0}, request, j->route);
-    if (!is_forced(request) && !j->placement->on_device && !j->placement->managed)
+    if (!tb_is_forced(request) && !j->placement->on_device && !j->placement->managed)
         return run_where_faster(j);
     if (tb_gpu_absence())
-        return tb_fail(TILEBLAS_UNSUPPORTED, "%s is forced but %s", forced_name(request), tb_gpu_absence());
-    return run_staged(j, gpu_for(j->placement), is_forced(request) ? "forced" : "a matrix is on the GPU");
+        return tb_fail(TILEBLAS_UNSUPPORTED, "%s is forced but %s", tb_forced_name(request),
+                       tb_gpu_absence());
+    return run_staged(j, gpu_for(j->placement), tb_is_forced(request) ? "forced" : "a matrix is on the GPU");
 }
 
 tileblas_status tb_run_from_host(const tb_problem *problem, const tb_placement *placement,
                                  const tb_request *request, tb_route *route) {
-    if (placement->on_device && forces_cpu(request))
+    if (placement->on_device && tb_forces_cpu(request))
         return tb_fail(TILEBLAS_UNSUPPORTED, "%s is forced but cannot read a matrix in device memory",
-                       forced_name(request));
+                       tb_forced_name(request));
     bool needs_gpu = placement->on_device || placement->managed || tb_lacks_host_sizes(problem);
     if (needs_gpu && tb_gpu_absence())
         return tb_fail(TILEBLAS_DEVICE_ERROR, "an operand is on a GPU, but %s", tb_gpu_absence());

@@ -2,8 +2,8 @@
 #include "core/error.h"
 #include "cuda/upload.h"
 #include "cuda/workspace.h"
-#include "dispatch/choose.h"
 #include "dispatch/place.h"
+#include "dispatch/solve.h"
 
 static tileblas_status solve_with_sizes(const tb_problem *problem, const tb_target *target,
                                         const tb_request *request, tb_route *route) {

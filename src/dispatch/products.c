@@ -23,10 +23,6 @@ static tileblas_status make_request(tileblas_handle handle, tileblas_options *op
     return TILEBLAS_OK;
 }
 
-static bool forces_cpu(const tb_request *request) {
-    return request->kernel ? request->kernel->backends & TB_ON_CPU : request->backend == TILEBLAS_BACKEND_CPU;
-}
-
 static tileblas_status run(tileblas_handle handle, tb_call *call, const tileblas_options *options,
                            tb_route *route) {
     tb_request request;
@@ -49,7 +45,7 @@ static tileblas_status run(tileblas_handle handle, tb_call *call, const tileblas
 
     tb_placement placement;
     TB_TRY(tb_place(&problem, sizes, &placement));
-    if (placement.on_host || forces_cpu(&request))
+    if (placement.on_host || tb_forces_cpu(&request))
         return tb_run_from_host(&problem, &placement, &request, route);
     return tb_run_on_gpu(&problem, &placement, &request, route);
 }

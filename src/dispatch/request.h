@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/kernel.h"
+#include "core/settings.h"
 
 typedef struct tb_request {
     tileblas_backend backend; // never DEFAULT
@@ -10,6 +11,18 @@ typedef struct tb_request {
     void *stream;
     size_t workspace_limit;
 } tb_request;
+
+static inline bool tb_is_forced(const tb_request *request) {
+    return request->kernel || request->backend != TILEBLAS_BACKEND_AUTO;
+}
+
+static inline bool tb_forces_cpu(const tb_request *request) {
+    return request->kernel ? request->kernel->backends & TB_ON_CPU : request->backend == TILEBLAS_BACKEND_CPU;
+}
+
+static inline const char *tb_forced_name(const tb_request *request) {
+    return request->kernel ? request->kernel->name : tb_backend_name(request->backend);
+}
 
 // All in static storage. The text is put together only if someone asks for it.
 typedef struct tb_route {

@@ -30,6 +30,10 @@ const tb_kernel *tb_kernel_at(size_t index) {
     return NULL;
 }
 
+size_t tb_first_kernel_for(const tb_device *device) {
+    return device ? 0 : tb_kernel_count() - tb_cpu_kernels.count;
+}
+
 const tb_kernel *tb_kernel_named(const char *name) {
     for (size_t i = 0; i < tb_kernel_count(); i++)
         if (strcmp(tb_kernel_at(i)->name, name) == 0)

@@ -8,6 +8,9 @@ enum { TB_MAX_KERNELS = 128 };
 size_t tb_kernel_count(void);
 const tb_kernel *tb_kernel_at(size_t index);
 
+// The CPU's rows come last, so that a small call there need not walk the others.
+size_t tb_first_kernel_for(const tb_device *device);
+
 // NULL if there is none.
 const tb_kernel *tb_kernel_named(const char *name);
 

@@ -17,7 +17,8 @@ struct Config {
 
     static constexpr int consumers = TileM / TB_SM90_WARPGROUP_ROWS; // warpgroups; one more feeds them
     static constexpr int consumer_warps = 4 * consumers;
-    static constexpr int threads = 128 * (consumers + 1);
+    // Three warpgroups share an SM's 512 registers per lane, or two share half of them.
+    static constexpr int feeder_registers = 40, consumer_registers = consumers == 2 ? 232 : 216;
     static constexpr int sums_per_thread = TileN / 2;
 
     // Promotion needs a second set of sums. The widest tile has room for half a set, and fills it twice.

@@ -29,12 +29,10 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
         ptx::sync_cluster();
 
     if (warp < C::consumer_warps) {
-        if constexpr (C::consumers == 2)
-            ptx::grow_registers_to<232>();
+        ptx::grow_registers_to<C::consumer_registers>();
         Consumer<C>(p, warp).run();
     } else {
-        if constexpr (C::consumers == 2)
-            ptx::shrink_registers_to<40>();
+        ptx::shrink_registers_to<C::feeder_registers>();
         if (warp == a_warp)
             Loader<C, TB_FACTOR_A>(p).run();
         else if (warp == b_warp)
@@ -51,9 +49,9 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
 
 } // namespace tb::sm90
 
+// The launch bounds fix the registers that the warpgroups then share out.
 #define TB_SM90_KERNEL(name, summation, tile_m, tile_n)                                                      \
-    extern "C" __global__ __launch_bounds__(                                                                 \
-        2 * (tile_m) + 128,                                                                                  \
-        (tile_m) == 64 && (tile_n) <= 128 ? 2 : 1) void name(const __grid_constant__ tb_sm90_params p) {     \
+    extern "C" __global__ __launch_bounds__(2 * (tile_m) + 128, 128 / (tile_m)) void name(                   \
+        const __grid_constant__ tb_sm90_params p) {                                                          \
         tb::sm90::run<tb::sm90::Config<summation, tile_m, tile_n>>(p);                                       \
     }

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "cpu/team.h"
-#include "dispatch/choose.h"
+#include "dispatch/solve.h"
 #include "staging/pipeline.h"
 
 #include <stdatomic.h>
