@@ -26,6 +26,7 @@ static void open_library(void) {
         {"cublasLtMatmulPreferenceInit_internal", (void *)&tb_lt.init_preference},
         {"cublasLtMatmulPreferenceSetAttribute", (void *)&tb_lt.set_preference},
         {"cublasLtMatmulAlgoGetHeuristic", (void *)&tb_lt.heuristic},
+        {"cublasLtMatmulAlgoConfigGetAttribute", (void *)&tb_lt.get_algorithm},
         {"cublasLtMatmul", (void *)&tb_lt.matmul},
     };
     char soname[32];

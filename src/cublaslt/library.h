@@ -17,6 +17,7 @@ typedef struct tb_lt_library {
     __typeof__(cublasLtMatmulPreferenceInit_internal) *init_preference;
     __typeof__(cublasLtMatmulPreferenceSetAttribute) *set_preference;
     __typeof__(cublasLtMatmulAlgoGetHeuristic) *heuristic;
+    __typeof__(cublasLtMatmulAlgoConfigGetAttribute) *get_algorithm;
     __typeof__(cublasLtMatmul) *matmul;
 } tb_lt_library;
 // NOLINTEND(readability-redundant-parentheses)

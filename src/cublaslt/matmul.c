@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { ADVISED_WORKSPACE = 32 << 20, CACHE_BITS = 12 };
+enum { ADVISED_WORKSPACE = 32 << 20, CACHE_BITS = 12, MOST_CANDIDATES = 16, SHALLOWEST_TILE = 8 };
 
 // A matrix as cuBLASLt sees it. This and `shape` hold only 64-bit words, to be hashed and compared as such.
 typedef struct layout {
@@ -122,12 +122,12 @@ static bool describe(const shape *s, descriptors *d) {
     return ok;
 }
 
-static bool describe_preference(const shape *s, cublasLtMatmulPreference_t to) {
+static bool describe_preference(const shape *s, bool may_split, cublasLtMatmulPreference_t to) {
     static const cublasLtMatmulPreferenceAttributes_t alignments[LAYOUT_COUNT] = {
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
     // The other schemes round the partial sums of a split k to the output's type.
-    uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    uint32_t reductions = may_split ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_NONE;
     // Gauss's complex product can lose a small real or imaginary part.
     uint64_t methods = ~CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN;
     if (s->compute_type != CUBLAS_COMPUTE_32F_FAST_TF32)
@@ -145,17 +145,37 @@ static bool describe_preference(const shape *s, cublasLtMatmulPreference_t to) {
     return ok;
 }
 
-static plan search(const shape *s, cublasLtHandle_t handle) {
+// cuBLAS 13.1 gives each split floor(k / splits) terms, rounded up to its tile's depth. Where that needs no
+// rounding, the last k mod splits terms are silently left out: 2817 ones in two splits sum to 2816.
+static bool may_drop_terms(const shape *s, const cublasLtMatmulAlgo_t *algorithm) {
+    const layout *a = &s->layouts[LT_A];
+    int64_t k = a->operation == CUBLAS_OP_N ? a->cols : a->rows;
+    int32_t splits;
+    if (tb_lt.get_algorithm(algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &splits, sizeof splits, &(size_t){0}))
+        return true;
+    return splits > 1 && k % splits != 0 && k / splits % SHALLOWEST_TILE == 0;
+}
+
+static plan first_sound(const shape *s, cublasLtHandle_t handle, int candidates, bool may_split) {
     descriptors d;
     cublasLtMatmulPreferenceOpaque_t preference;
-    plan result = {0};
+    cublasLtMatmulHeuristicResult_t results[MOST_CANDIDATES];
     int found = 0;
-    result.exists =
-        describe(s, &d) && describe_preference(s, &preference) &&
-        !tb_lt.heuristic(handle, &d.operation, &d.layouts[LT_A], &d.layouts[LT_B], &d.layouts[LT_C],
-                         &d.layouts[LT_D], &preference, 1, &result.best, &found) &&
-        found && !result.best.state;
-    return result;
+    if (!describe(s, &d) || !describe_preference(s, may_split, &preference) ||
+        tb_lt.heuristic(handle, &d.operation, &d.layouts[LT_A], &d.layouts[LT_B], &d.layouts[LT_C],
+                        &d.layouts[LT_D], &preference, candidates, results, &found))
+        return (plan){0};
+    for (int i = 0; i < found; i++)
+        if (!results[i].state && !may_drop_terms(s, &results[i].algo))
+            return (plan){true, results[i]};
+    return (plan){0};
+}
+
+static plan search(const shape *s, cublasLtHandle_t handle) {
+    plan result = first_sound(s, handle, 1, true);
+    if (!result.exists)
+        result = first_sound(s, handle, MOST_CANDIDATES, true);
+    return result.exists ? result : first_sound(s, handle, 1, false);
 }
 
 static size_t cache_slot(const shape *s) {

@@ -77,6 +77,12 @@ START_TEST(sizes_on_the_device_cost_a_wait_and_rule_out_capture) {
 }
 END_TEST
 
+START_TEST(an_i8_product_of_odd_depth_is_refused) {
+    ck_assert_ptr_null(approach_to(tb_gemm_case(TILEBLAS_I8, 95, 63, 180), h100).refusal);
+    TB_EXPECT_IN(approach_to(tb_gemm_case(TILEBLAS_I8, 96, 64, 177), h100).refusal, "multiple of 4");
+}
+END_TEST
+
 START_TEST(limits_of_32_and_16_bits_are_kept) {
     TB_EXPECT_IN(approach_to(tb_gemm_case(TILEBLAS_F16, 1, 1, (int64_t)1 << 31), h100).refusal, "32 bits");
     tb_case c = {TB_BMM, TILEBLAS_F16, .m = 8, .n = 8, .k = 64, .count = 65537, .alpha = {1, 0}};
@@ -100,6 +106,7 @@ int main(void) {
     tcase_add_test(tests, what_cublaslt_cannot_write_goes_through_sums);
     tcase_add_test(tests, misaligned_operands_are_copied_only_where_that_pays);
     tcase_add_test(tests, sizes_on_the_device_cost_a_wait_and_rule_out_capture);
+    tcase_add_test(tests, an_i8_product_of_odd_depth_is_refused);
     tcase_add_test(tests, limits_of_32_and_16_bits_are_kept);
     tcase_add_test(tests, refusal_and_cost_do_not_open_the_library);
     return tb_run_tests(suite);

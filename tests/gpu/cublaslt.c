@@ -74,6 +74,17 @@ START_TEST(a_split_k_sums_in_f32) {
 }
 END_TEST
 
+START_TEST(a_split_k_loses_no_term) {
+    static const int64_t depths[] = {2817, 3842, 4418, 5123, 6403, 64 * 9 * 40 + 8, 64 * 66 * 16 + 16};
+    for (size_t i = 0; i < TB_COUNT_OF(depths); i++) {
+        tb_case c = tb_gemm_case(TILEBLAS_F16, 32, 32, depths[i]);
+        c.a.by_columns = true;
+        c.values = TB_ONES;
+        expect_pass(c);
+    }
+}
+END_TEST
+
 START_TEST(a_16_bit_output_is_rounded_once) {
     tb_case c = tb_gemm_case(TILEBLAS_BF16, 256, 128, 64);
     c.c_dtype = TILEBLAS_BF16;
@@ -98,6 +109,7 @@ void tb_add_cublaslt_tests(Suite *suite) {
     tcase_add_test(tests, a_plan_is_not_reused_for_a_worse_alignment);
     tcase_add_test(tests, a_batch_may_pass_65535);
     tcase_add_test(tests, a_split_k_sums_in_f32);
+    tcase_add_test(tests, a_split_k_loses_no_term);
     tcase_add_test(tests, a_16_bit_output_is_rounded_once);
     tcase_add_test(tests, f32_is_not_cut_to_tf32);
 }
