@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-enum { MAX_IMAGES = 64, FIRST_CAPABILITY_WITH_EARLY_LAUNCH = 90 };
+enum { MAX_IMAGES = 64 };
 
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 
@@ -69,7 +69,8 @@ tileblas_status tb_launch(tb_function *function, tb_grid grid, void *params, con
                                  .dynamicSmemBytes = grid.shared_bytes,
                                  .stream = target->stream,
                                  .attrs = attributes};
-    if (target->device->capability >= FIRST_CAPABILITY_WITH_EARLY_LAUNCH)
+    // Other cards run PTX for compute_75, which cannot wait for prior grids.
+    if (tb_native_backend(target->device) != TILEBLAS_BACKEND_DEFAULT)
         attributes[config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                   .val.programmaticStreamSerializationAllowed = 1};
