@@ -30,7 +30,8 @@ tb_problem tb_problem_into_sums(const tb_problem *problem, tileblas_matrix sums)
 
 tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int slices,
                           const tb_target *target) {
-    static tb_function function = {.image = tb_finish_image, .name = "tb_finish_sums"};
+    static tb_function few = {.image = tb_finish_image, .name = "tb_finish_few_slices"},
+                       many = {.image = tb_finish_image, .name = "tb_finish_many_slices"};
     tb_finish_params params = {.problem = *problem, .sums = sums, .slices = slices};
 
     // A thread takes 16 bytes of sums.
@@ -49,7 +50,7 @@ tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int s
 
     tb_grid grid = {.blocks = (unsigned)tb_ceil_div(lines, TB_FINISH_THREADS / lanes) * params.blocks_per_row,
                     .threads = TB_FINISH_THREADS};
-    return tb_launch(&function, grid, &params, target);
+    return tb_launch(slices <= 2 * TB_FINISH_FEW_SLICES ? &few : &many, grid, &params, target);
 }
 
 double tb_finish_seconds(const tb_problem *problem, int slices, const tb_device *device) {

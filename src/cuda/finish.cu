@@ -26,21 +26,23 @@ struct alignas(16) Run {
     Sum values[length];
 };
 
+// A batch of loads is in flight at once, but the order of the additions is fixed.
 template <typename Sum, int Batch>
-__device__ __forceinline__ void add_slices(Run<Sum> &total, const Run<Sum> *&next, int64_t stride,
-                                           int &slices) {
+__device__ __forceinline__ Run<Sum> add_slices(const Run<Sum> *next, int64_t stride, int slices) {
+    Run<Sum> total = {};
 #pragma unroll 1
-    for (; slices >= Batch; slices -= Batch) {
+    for (; slices > 0; slices -= Batch) {
         Run<Sum> parts[Batch];
 #pragma unroll
         for (int s = 0; s < Batch; s++, next += stride)
-            parts[s] = *next;
+            parts[s] = s < slices ? *next : Run<Sum>{};
 #pragma unroll
         for (const Run<Sum> &part : parts)
 #pragma unroll
             for (int i = 0; i < Run<Sum>::length; i++)
                 total.values[i] = total.values[i] + part.values[i];
     }
+    return total;
 }
 
 // The usual epilogue, which is next to none, as one store.
@@ -60,7 +62,7 @@ __device__ __forceinline__ void store_whole(const tb_problem &p, void *to, Run<S
     *static_cast<Run<Sum> *>(to) = run;
 }
 
-template <typename Sum>
+template <typename Sum, int Batch>
 __device__ __forceinline__ void finish(const tb_finish_params &params) {
     constexpr int length = Run<Sum>::length;
     const tb_problem &p = params.problem;
@@ -77,12 +79,7 @@ __device__ __forceinline__ void finish(const tb_finish_params &params) {
     if (line >= p.d.batch_count * p.m || col >= p.n)
         return;
 
-    // Many loads are in flight at once, but the order of the additions is fixed.
-    Run<Sum> total = {};
-    int slices = params.slices;
-    add_slices<Sum, 16>(total, next, stride, slices);
-    add_slices<Sum, 4>(total, next, stride, slices);
-    add_slices<Sum, 1>(total, next, stride, slices);
+    Run<Sum> total = add_slices<Sum, Batch>(next, stride, params.slices);
     if (params.stores_whole_runs && col + length <= p.n)
         return store_whole(p, tb_view_at(&p.d, matrix, row, col), total);
 #pragma unroll
@@ -91,15 +88,25 @@ __device__ __forceinline__ void finish(const tb_finish_params &params) {
             tb::finish_element(p, matrix, row, col + i, scaled(p, matrix, row, col + i, total.values[i]));
 }
 
-} // namespace
-
-extern "C" __global__
-__launch_bounds__(TB_FINISH_THREADS) void tb_finish_sums(const __grid_constant__ tb_finish_params params) {
+template <int Batch>
+__device__ __forceinline__ void finish_any(const tb_finish_params &params) {
     switch (params.sums.dtype) {
-    case TILEBLAS_F64: finish<double>(params); break;
-    case TILEBLAS_C128: finish<tb::Complex<double>>(params); break;
-    case TILEBLAS_C64: finish<tb::Complex<float>>(params); break;
-    case TILEBLAS_I32: finish<uint32_t>(params); break;
-    default: finish<float>(params);
+    case TILEBLAS_F64: finish<double, Batch>(params); break;
+    case TILEBLAS_C128: finish<tb::Complex<double>, Batch>(params); break;
+    case TILEBLAS_C64: finish<tb::Complex<float>, Batch>(params); break;
+    case TILEBLAS_I32: finish<uint32_t, Batch>(params); break;
+    default: finish<float, Batch>(params);
     }
 }
+
+} // namespace
+
+// Many slices go with a small output, whose few threads need the registers for many loads each.
+#define FINISH_KERNEL(name, batch, blocks_per_sm)                                                            \
+    extern "C" __global__ __launch_bounds__(TB_FINISH_THREADS, blocks_per_sm) void name(                     \
+        const __grid_constant__ tb_finish_params params) {                                                   \
+        finish_any<batch>(params);                                                                           \
+    }
+
+FINISH_KERNEL(tb_finish_few_slices, TB_FINISH_FEW_SLICES, 10)
+FINISH_KERNEL(tb_finish_many_slices, TB_FINISH_MANY_SLICES, 4)

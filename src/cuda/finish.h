@@ -6,6 +6,9 @@
 
 enum { TB_FINISH_THREADS = 128 };
 
+// The slices that a thread of each of the two kernels loads at once.
+enum { TB_FINISH_FEW_SLICES = 4, TB_FINISH_MANY_SLICES = 24 };
+
 typedef struct tb_finish_params {
     tb_problem problem;
     tileblas_matrix sums;
