@@ -9,6 +9,7 @@ library_sources += files(
   'fetch.c',
   'finish.c',
   'gpu.c',
+  'graph_blocks.c',
   'launch.c',
   'locate.c',
   'repack.c',

@@ -2,6 +2,7 @@
 
 #include "cuda/check.h"
 #include "cuda/gpu.h"
+#include "cuda/graph_blocks.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -43,14 +44,16 @@ tileblas_status tb_workspace_take(const tb_target *target, size_t bytes, void **
         error = grow(p, target->device->ordinal, bytes);
         pthread_mutex_unlock(&growing);
     }
-    if (!error)
+    if (!error && target->capturing)
+        *block = tb_borrow_graph_block(target->stream, p->handle, bytes);
+    if (!error && !*block)
         error = cudaMallocFromPoolAsync(block, bytes, p->handle, target->stream);
     tb_swap_capture_mode(&mode);
     return tb_cuda_status(error, "allocating workspace");
 }
 
 void tb_workspace_give_back(const tb_target *target, void *block) {
-    if (!block)
+    if (!block || (target->capturing && tb_return_graph_block(target->stream, block)))
         return;
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     tb_swap_capture_mode(&mode);

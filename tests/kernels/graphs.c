@@ -109,6 +109,47 @@ START_TEST(a_graph_owns_its_workspace) {
 }
 END_TEST
 
+static void submit_twice(cudaStream_t stream, const tb_trial *trial) {
+    struct tileblas_context context = tb_context_for(NULL, &trial->spec, stream);
+    TB_ASSERT_OK(tb_submit(&context, &trial->call));
+    TB_ASSERT_OK(tb_submit(&context, &trial->call));
+}
+
+// Each branch's stream is destroyed at once, so CUDA may give the next the same handle.
+START_TEST(branches_of_a_graph_share_no_workspace) {
+    enum { BRANCHES = 4 };
+    tb_trial trials[BRANCHES];
+    cudaEvent_t start, ends[BRANCHES];
+    TB_ASSERT_CUDA(cudaEventCreateWithFlags(&start, cudaEventDisableTiming));
+    for (int i = 0; i < BRANCHES; i++) {
+        tb_case c = tb_placed((tb_case){TB_GEMM, TILEBLAS_BF16, .m = 32, .n = 32, .k = 16384, .alpha.re = 1,
+                                        .a.offset = _i, .seed = i});
+        TB_ASSERT_OK(tb_trial_open(&trials[i], &c));
+        TB_ASSERT_CUDA(cudaEventCreateWithFlags(&ends[i], cudaEventDisableTiming));
+    }
+    cudaStream_t trunk = tb_begin_capture(), branch;
+    submit_twice(trunk, &trials[0]);
+    TB_ASSERT_CUDA(cudaEventRecord(start, trunk));
+    for (int i = 0; i < BRANCHES; i++) {
+        TB_ASSERT_CUDA(cudaStreamCreateWithFlags(&branch, cudaStreamNonBlocking));
+        TB_ASSERT_CUDA(cudaStreamWaitEvent(branch, start, 0));
+        submit_twice(branch, &trials[i]);
+        TB_ASSERT_CUDA(cudaEventRecord(ends[i], branch));
+        TB_ASSERT_CUDA(cudaStreamWaitEvent(trunk, ends[i], 0));
+        TB_ASSERT_CUDA(cudaStreamDestroy(branch));
+    }
+    cudaGraphExec_t graph = tb_end_capture(trunk);
+    TB_ASSERT_CUDA(cudaGraphLaunch(graph, NULL));
+    for (int i = 0; i < BRANCHES; i++) {
+        tb_expect_right(NULL, &trials[i], "a branch");
+        tb_trial_close(&trials[i]);
+        TB_ASSERT_CUDA(cudaEventDestroy(ends[i]));
+    }
+    TB_ASSERT_CUDA(cudaEventDestroy(start));
+    TB_ASSERT_CUDA(cudaGraphExecDestroy(graph));
+}
+END_TEST
+
 START_TEST(waiting_during_capture_is_refused) {
     tb_case c = tb_plain_case(TB_GEMM, TILEBLAS_F16);
     c.flags = TILEBLAS_SYNCHRONOUS;
@@ -131,5 +172,6 @@ void tb_add_graph_tests(Suite *suite) {
     tcase_add_loop_test(tests, every_operation_can_be_replayed, TB_GEMM, TB_TRMM + 1);
     tcase_add_loop_test(tests, host_sizes_may_go_after_capture, TB_RAGGED_DOT, TB_RAGGED_DOT_TRANSPOSED + 1);
     tcase_add_loop_test(tests, a_graph_owns_its_workspace, 0, 2);
+    tcase_add_loop_test(tests, branches_of_a_graph_share_no_workspace, 0, 2);
     tcase_add_test(tests, waiting_during_capture_is_refused);
 }
