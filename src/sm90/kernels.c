@@ -2,6 +2,7 @@
 #include "sm90/kernels.h"
 
 #include "sm90/launch.h"
+#include "sm90/split_rows.h"
 
 static bool takes_types(tb_sm90_summation summation, const tb_problem *problem) {
     tileblas_dtype dtype = problem->a.dtype;
@@ -71,6 +72,15 @@ static const tb_kernel rows[] = {
     ROW("wgmma_fp8_64x64", &tb_sm90_promoted_64x64),
     ROW("wgmma_fp8_64x64_light", &tb_sm90_promoted_64x64, .light = true),
     ROW("wgmma_fp8_64x64_split_k", &tb_sm90_promoted_64x64, .splits_k = true),
+
+    TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x192_pair", TB_BF16X6, &tb_sm90_promoted_128x192, .paired = true),
+    TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x128_pair", TB_BF16X6, &tb_sm90_promoted_128x128, .paired = true),
+    TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x128", TB_BF16X6, &tb_sm90_promoted_128x128),
+    TB_SM90_SPLIT_ROW("wgmma_bf16x6_64x64", TB_BF16X6, &tb_sm90_promoted_64x64),
+    TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x128_split_k", TB_BF16X6, &tb_sm90_promoted_128x128, .splits_k = true),
+    TB_SM90_SPLIT_ROW("wgmma_f16x3_128x192_pair", TB_FP16X3, &tb_sm90_promoted_128x192, .paired = true),
+    TB_SM90_SPLIT_ROW("wgmma_f16x3_128x128_pair", TB_FP16X3, &tb_sm90_promoted_128x128, .paired = true),
+    TB_SM90_SPLIT_ROW("wgmma_f16x3_64x64", TB_FP16X3, &tb_sm90_promoted_64x64),
 
     ROW("wgmma_i8_128x256_pair", &tb_sm90_integer_128x256, .paired = true),
     ROW("wgmma_i8_128x128", &tb_sm90_integer_128x128),

@@ -14,11 +14,6 @@ namespace tb::split {
 constexpr float lowest_line = 0x1p-80F, highest_line = 0x1p80F;
 constexpr float smallest_scaled = 0x1p-13F, low_plane_gain = 1 << TB_LOW_PLANE_SHIFT;
 
-// As bits, which order like the magnitudes and put NaN above them all.
-__device__ __forceinline__ uint32_t magnitude_of(float x) {
-    return __float_as_uint(x) & 0x7FFFFFFF;
-}
-
 __device__ __forceinline__ int64_t line_index(const tb_split_factor &f, int matrix, int line) {
     return matrix * f.lines_per_matrix + line;
 }

@@ -5,6 +5,8 @@
 
 #include <stdalign.h>
 
+#define BF16_WEIGHT (1.0F / (INT64_C(1) << 2 * TB_BF16_GAIN_BITS))
+
 // Offsets count planes here. Small terms come first, and the largest has a run to itself: its products have
 // so few bits that the tensor cores sum them almost exactly, and the small ones join it in a rounded
 // addition.
@@ -13,7 +15,9 @@ static const struct {
     int planes;
     tb_planes terms;
 } schemes[] = {
-    [TB_BF16X6] = {TILEBLAS_BF16, 3, {6, {2, 0, 1, 1, 0, 0}, {0, 2, 1, 0, 1, 0}, 2, {5, 1}, {1, 1}, NULL}},
+    [TB_BF16X6] = {TILEBLAS_BF16,
+                   3,
+                   {6, {2, 0, 1, 1, 0, 0}, {0, 2, 1, 0, 1, 0}, 2, {5, 1}, {BF16_WEIGHT, BF16_WEIGHT}, NULL}},
     [TB_FP16X3] = {TILEBLAS_F16,
                    2,
                    {3, {1, 0, 0}, {0, 1, 0}, 2, {2, 1}, {1.0F / (1 << TB_LOW_PLANE_SHIFT), 1}, NULL}},

@@ -8,12 +8,15 @@ enum {
     TB_SPLIT_TILE = 64,      // a block splits a square of this side
     TB_OUTLIER_TILE = 256,   // and adds outliers' terms to one of this side
     TB_OUTLIER_SLOTS = 8,    // for each row of a and column of b
-    TB_LOW_PLANE_SHIFT = 11, // the second f16 plane is scaled up by this many bits
+    TB_BF16_GAIN_BITS = 23,  // the bf16 planes are scaled up by this much
+    TB_LOW_PLANE_SHIFT = 11, // and the second f16 plane by this
+    // In shorter sums the tensor cores' truncation can cost more than plain FP32's roundings do.
+    TB_SHORTEST_AUTO_SUM = 256,
 };
 
 // What the kernels of one panel tell each other, at the start of its workspace.
 typedef struct tb_split_guard {
-    uint64_t ranges; // TB_BF16X6: the ranges of magnitude that a has values in, and above them those of b
+    uint64_t exponents; // TB_BF16X6: the largest exponent field in a, and 32 bits above it that in b
     uint32_t veto;
     int32_t grouped; // how much of the ragged dimension the groups cover
 } tb_split_guard;

@@ -8,6 +8,11 @@ namespace tb::split {
 
 constexpr uint32_t whole_warp = 0xffffffff;
 
+// As bits, which order like the magnitudes and put NaN above them all.
+__device__ __forceinline__ uint32_t magnitude_of(float x) {
+    return __float_as_uint(x) & 0x7FFFFFFF;
+}
+
 __device__ __forceinline__ bool is_outside_triangle(const tb_split_factor &f, int row, int col) {
     return f.triangular && (f.lower ? col > row : col < row);
 }

@@ -21,8 +21,6 @@ static tb_function prepare = KERNEL(tb_prepare_split), split_f32 = KERNEL(tb_spl
                    join_parts = KERNEL(tb_join_complex_parts), save_b = KERNEL(tb_save_vetoed_b);
 
 enum {
-    // Below this, the bound on plain FP32's error is tighter than the planes'.
-    SHORTEST_K = 64,
     PANEL_GRAIN = 256,
     RESIDENT_BLOCKS = 2048 / TB_SPLIT_THREADS, // on an SM
 };
@@ -90,8 +88,11 @@ const char *tb_split_refusal(const tb_kernel *kernel, const tb_problem *problem,
     const tb_split_config *config = kernel->config;
     if (!is_for(config->scheme, problem))
         return tb_wrong_kind;
-    if (problem->k < SHORTEST_K)
-        return "plain FP32 is more accurate than planes when k is below 64";
+    if (problem->k < TB_PLANE_BLOCK)
+        return "k is less than one block of the planes";
+    if (problem->precision == TILEBLAS_PRECISION_AUTO &&
+        problem->k < TB_SHORTEST_AUTO_SUM * (problem->form == TB_RAGGED_K ? problem->count : 1))
+        return "plain FP32 can be more accurate than planes for sums of fewer than 256 terms";
     if (config->scheme == TB_FP16X3 && problem->activation)
         return "the terms that f16 planes leave out cannot be added after an activation";
     if (problem->a.dtype == TILEBLAS_C64 && problem->form == TB_RAGGED_M && problem->bias.data)

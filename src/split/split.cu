@@ -8,14 +8,17 @@ using namespace tb::split;
 
 namespace {
 
-// From one warp.
-__device__ int32_t grouped_extent(const tb_problem &p) {
+// From one warp. The host sees only the mean length of a ragged sum, and not even that if rows are left over.
+__device__ tb_split_guard guard_for_groups(const tb_problem &p) {
     int64_t extent = p.form == TB_RAGGED_M ? p.m : p.k, sum = 0;
-    for (int64_t group = threadIdx.x; group < p.count; group += 32)
+    bool has_long_sum = p.form == TB_RAGGED_M || p.precision != TILEBLAS_PRECISION_AUTO;
+    for (int64_t group = threadIdx.x; group < p.count; group += 32) {
         sum += tb_group_size(p.group_sizes[group], extent);
+        has_long_sum |= p.group_sizes[group] >= TB_SHORTEST_AUTO_SUM;
+    }
     for (int distance = 16; distance > 0; distance /= 2)
         sum += __shfl_xor_sync(whole_warp, sum, distance);
-    return int32_t(tb_min(sum, extent));
+    return {0, !__any_sync(whole_warp, has_long_sum), int32_t(tb_min(sum, extent))};
 }
 
 // Calls visit(matrix, row, col) for this thread's share of the elements of a view.
@@ -54,7 +57,7 @@ KERNEL(tb_prepare_split) {
     if (index < p.cleared_vectors)
         reinterpret_cast<uint4 *>(p.guard + 1)[index] = {};
     if (index < 32)
-        *p.guard = {0, 0, tb_is_ragged(&p.problem) ? grouped_extent(p.problem) : 0};
+        *p.guard = tb_is_ragged(&p.problem) ? guard_for_groups(p.problem) : tb_split_guard{};
 }
 
 KERNEL(tb_split_f32_to_bf16) {
