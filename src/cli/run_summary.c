@@ -141,6 +141,8 @@ static bool gpu_would_take(const tb_report_row *row, tb_host host) {
 
 static void print_gpu_share(const tb_reports *reports, double flops) {
     tb_host host = tb_this_host(1);
+    host.blas_threads = tb_blas_threads();
+    int cores = (int)tb_max(host.cores, host.blas_threads);
     line taken = {0}, wanted = {0};
     for (const tb_report_row *row = reports->rows; row < reports->rows + reports->count; row++) {
         if (ran_on_gpu(row))
@@ -151,11 +153,9 @@ static void print_gpu_share(const tb_reports *reports, double flops) {
     if (taken.top)
         SAY("tileblas: the GPU took %.0f%% of the flops.\n", 100 * taken.flops / flops);
     else
-        SAY("tileblas: nothing ran on a GPU. Beside %d core%s, an %s would take %.0f%% of the flops, which "
-            "took "
-            "%.3f s here.\n",
-            host.cores, host.cores == 1 ? "" : "s", tb_reference_gpu.name, 100 * wanted.flops / flops,
-            wanted.seconds);
+        SAY("tileblas: nothing ran on a GPU. Beside %d core%s, an %s would take %.0f%% of the flops, "
+            "which took %.3f s here.\n",
+            cores, cores == 1 ? "" : "s", tb_reference_gpu.name, 100 * wanted.flops / flops, wanted.seconds);
 }
 
 void tb_print_run_summary(const tb_reports *reports) {

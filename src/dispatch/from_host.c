@@ -115,15 +115,21 @@ static tileblas_status run_staged(job *j, const tb_device *device, const char *r
     return TILEBLAS_OK;
 }
 
+static tb_offload verdict_for(const job *j, const tb_device *device, int gpu_count) {
+    tb_host host = tb_this_host(gpu_count);
+    host.blas_threads = j->request->flags & TILEBLAS_OFFLOAD_ONLY ? tb_blas_threads() : 0;
+    return tb_offload_rule(j->problem, device, host);
+}
+
 // Most calls are turned down for the reference GPU, before CUDA has to start.
 static tileblas_status run_where_faster(job *j) {
-    tb_offload verdict = tb_offload_rule(j->problem, &tb_reference_gpu, tb_this_host(TB_MAX_DEVICES));
+    tb_offload verdict = verdict_for(j, &tb_reference_gpu, TB_MAX_DEVICES);
     if (!verdict.gains)
         return run_on_cpu(j, verdict.reason, NULL);
     if (tb_gpu_absence())
         return run_on_cpu(j, "there is no GPU to use", tb_gpu_absence());
     const tb_device *device = gpu_for(j->placement);
-    verdict = tb_offload_rule(j->problem, device, tb_this_host(tb_gpu_count()));
+    verdict = verdict_for(j, device, tb_gpu_count());
     return verdict.gains ? run_staged(j, device, verdict.reason) : run_on_cpu(j, verdict.reason, NULL);
 }
 

@@ -1,6 +1,5 @@
 // The rule has no memory: if it counted calls or asked whether CUDA is running, one call could take two
-// routes and give two results. So the start of CUDA, about a second, is paid for by a least saving on every
-// call.
+// routes and give two results. So the start of CUDA is paid for by a least saving on every call.
 #include "dispatch/offload.h"
 
 #include "core/settings.h"
@@ -10,6 +9,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <stdlib.h>
 
 static const double least_saving_seconds = 4e-3;
 static const double least_speedup = 1.5; // covers the error of the two predictions
@@ -33,6 +33,16 @@ tb_host tb_this_host(int gpu_count) {
                      .staging_limit = tb_staging_limit()};
 }
 
+int tb_blas_threads(void) {
+    static const char *const variables[] = {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"};
+    int64_t most = 0;
+    for (size_t i = 0; i < TB_COUNT_OF(variables); i++) {
+        const char *text = getenv(variables[i]);
+        most = tb_max(most, text ? strtol(text, NULL, 10) : 0);
+    }
+    return (int)tb_min(most, INT16_MAX);
+}
+
 size_t tb_host_share(tb_host host, const tb_device *device) {
     size_t most = device->memory_bytes, limit = host.staging_limit ? host.staging_limit : most / 4;
     return (limit < most ? limit : most) / (size_t)tb_max(host.ranks_per_gpu, 1);
@@ -40,7 +50,8 @@ size_t tb_host_share(tb_host host, const tb_device *device) {
 
 static double cpu_seconds(const tb_problem *problem, tb_host host) {
     bool is_double = problem->a.dtype == TILEBLAS_F64 || problem->a.dtype == TILEBLAS_C128;
-    return tb_problem_flops(problem) / (host.cores * core_f64_flops * (is_double ? 1 : 2));
+    double threads = (double)tb_max(host.cores, host.blas_threads);
+    return tb_problem_flops(problem) / (threads * core_f64_flops * (is_double ? 1 : 2));
 }
 
 static double gpu_seconds(const tb_staging_plan *plan, const tb_device *device, tb_host host) {

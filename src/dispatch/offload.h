@@ -6,12 +6,16 @@
 // What a process has to itself.
 typedef struct tb_host {
     int cores;
+    int blas_threads;     // of the caller's own BLAS, if that is what would run the product; else 0
     int ranks_per_gpu;    // processes that share the GPU and its link, this one included; 0 counts as 1
     size_t staging_limit; // device memory for all of them together; 0 for the default
 } tb_host;
 
 // This process, on a node with that many GPUs. Starts neither CUDA nor any thread.
 tb_host tb_this_host(int gpu_count);
+
+// The most threads that the variables of OpenBLAS, MKL and BLIS ask for, or 0. They override OpenMP's.
+int tb_blas_threads(void);
 
 // The device memory that one of the ranks may hold.
 size_t tb_host_share(tb_host host, const tb_device *device);

@@ -45,6 +45,25 @@ names.cblas_dgemm_batch_strided(102, 111, 111, 2, 2, 2, ctypes.c_double(3), at(x
 assert np.all(z == 6)
 """
 
+# In a Python without numpy, there is no other BLAS.
+ONE_BY_ONE = """
+import ctypes, sys
+def dgemm(option=b"N"):
+    one, x, y = ctypes.byref(ctypes.c_int(1)), ctypes.byref(ctypes.c_double(2)), ctypes.c_double(0)
+    ctypes.CDLL(None).dgemm_(b"N", option, one, one, one, x, x, one, x, one, x, ctypes.byref(y), one)
+    assert y.value == 8
+"""
+
+SETTERS = """
+ctypes.CDLL("libblas.so.3", ctypes.RTLD_GLOBAL)
+tileblas = ctypes.CDLL(sys.argv[1])
+dgemm()
+tileblas.tileblas_set_log(1)
+dgemm()
+tileblas.tileblas_set_backend(None, 2)
+dgemm()
+"""
+
 
 class Loading(harness.Case):
     def test_needs_only_libc(self):
@@ -90,6 +109,12 @@ class Routing(harness.Case):
         self.assertEqual(result.err.count("\n"), 2)
         self.assertIn("no GPU", result.err)
 
+    def test_a_blas_with_more_threads_than_openmp_keeps_more(self):
+        for threads, reason in ((None, "there is no GPU"), (16, "too small")):
+            variables = {"OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": threads} | NO_GPU
+            (row,) = client("once", 600, LD_LIBRARY_PATH=OPENBLAS, **variables).rows
+            self.assertIn(reason, row["reason"])
+
     def test_a_forced_back_end_that_is_absent_warns_once(self):
         result = client("gemm-and-trmm", SMALL, TILEBLAS_BACKEND="sm90", **NO_GPU)
         self.assertEqual(result.calls("backend"), {"blas": 2})
@@ -125,6 +150,16 @@ class Routing(harness.Case):
             self.assertEqual(
                 (result.out.strip("\0\n").replace("\0", "").split(), result.rows), (["DTRMM", "1"], [])
             )
+
+    def test_without_a_blas_or_a_handler_an_invalid_call_stops_the_program(self):
+        result = harness.run([sys.executable, "-c", ONE_BY_ONE + "dgemm(); dgemm(b'X')"], status=255)
+        self.assertEqual(result.err, "tileblas: on entry to dgemm, parameter number 2 had an illegal value\n")
+        self.assertEqual(result.calls("backend"), {"cpu": 1})
+
+    def test_the_native_setters_apply_at_once(self):
+        command = [sys.executable, "-c", ONE_BY_ONE + SETTERS, HELPERS / "../../src/libtileblas.so"]
+        err = harness.run(command, TILEBLAS_REPORT=None).err
+        self.assertRegex(err, r"\Atileblas: gemm .* -> blas/.*\ntileblas: gemm .* -> cpu/.*\n\Z")
 
     def test_overlapping_operands_are_forwarded(self):
         result = client("overlap", SMALL, TILEBLAS_BACKEND="cpu")

@@ -49,7 +49,7 @@ START_TEST(the_rule_raises_no_floating_point_flag) {
         int64_t sides[3];
         for (int j = 0; j < 3; j++)
             sides[j] = 1 + tb_random_below(&random, 1 << tb_random_below(&random, 21));
-        verdict(sides[0], sides[1], sides[2], (tb_host){1 + i % 64, i % 5, (size_t)(i % 3) << i % 36});
+        verdict(sides[0], sides[1], sides[2], (tb_host){1 + i % 64, i % 7, i % 5, (size_t)(i % 3) << i % 36});
     }
     ck_assert_int_eq(fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT), 0);
 }
