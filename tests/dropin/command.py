@@ -1,5 +1,6 @@
 """tileblas run."""
 
+import json
 import os
 import signal
 import subprocess
@@ -103,6 +104,14 @@ class Summary(harness.Case):
         }.items():
             result = run("sh", "-c", 'cat >"$TILEBLAS_REPORT/x.json"; exit 3', stdin=text, status=3)
             self.assertRegex(result.err, f"cannot read the report .*x.json: .*{cause}")
+
+    def test_the_manuals_report_is_read_and_has_the_fields_of_a_real_one(self):
+        (text,) = harness.examples_in("drop-in.md", "json")
+        self.assertIn(
+            "2 calls in 1 process", run("sh", "-c", 'cat >"$TILEBLAS_REPORT/x.json"', stdin=text).err
+        )
+        shown, (real,) = json.loads(text), harness.client("once", 8).reports
+        self.assertEqual((shown.keys(), shown["rows"][0].keys()), (real.keys(), real["rows"][0].keys()))
 
     def test_any_program_name_makes_valid_json(self):
         name = b'a"\\\n\xc3\xa9\xff\xed\xa0\x80'

@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import pathlib
+import re
 import subprocess
 import sys
 import sysconfig
@@ -13,6 +14,7 @@ import tempfile
 import unittest
 
 SKIPPED = 77
+SOURCE = pathlib.Path(__file__).resolve().parents[2]
 PRELOAD = os.environ["TB_PRELOAD"]
 COMMAND = os.environ.get("TB_COMMAND")
 HELPERS = pathlib.Path(os.environ["TB_HELPERS"])
@@ -46,10 +48,17 @@ class Result:
 def environment(**variables):
     """This process's, without the user's settings. A value of None unsets."""
     inherited = {
-        name: value for name, value in os.environ.items() if not name.startswith(("TILEBLAS_", "OMP_"))
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("TILEBLAS_", "OMP_")) and not name.endswith("_NUM_THREADS")
     }
     merged = inherited | {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"} | variables
     return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def examples_in(page, language):
+    """The blocks of code in a page of the manual."""
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", (SOURCE / "docs" / page).read_text())
 
 
 def read_reports(directory):

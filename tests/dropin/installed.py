@@ -12,7 +12,7 @@ import unittest
 import harness
 from harness import NO_GPU, OPENBLAS, REFERENCE
 
-EXAMPLES = pathlib.Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = harness.SOURCE / "examples"
 GEMM_OUTPUT = r"\A14 32\n32 77\nran on cpu/"
 SECTIONS_OUTPUT = "  276.  332.\n  332.  404.\na has 4 rows but c has 2 rows\n"
 
@@ -66,6 +66,14 @@ class Native(Installed):
             self.shell("./program", blas=REFERENCE).calls("routine", "backend"), {"gemm blas": 1}
         )
 
+    def test_the_manuals_three_ways_in(self):
+        shutil.copy(EXAMPLES / "blas.c", self.scratch / "my_program.c")
+        self.shell("cc", "my_program.c", "-lblas", "-o", "my_program")
+        path = f"{next(self.root.rglob('bin/tileblas')).parent}:{os.environ['PATH']}"
+        commands = harness.examples_in("drop-in.md", "sh")[0]
+        result = self.shell("sh", "-ec", commands, PATH=path, TILEBLAS_BACKEND="cpu")
+        self.assertEqual((result.out, result.calls("backend")), ("1000\n" * 3, {"cpu": 3}))
+
     def test_run_from_a_prefix_that_has_moved(self):
         self.build("cc", EXAMPLES / "blas.c", None, "-lblas")
         command = next(
@@ -78,15 +86,16 @@ class Native(Installed):
 
 
 class Fortran(Installed):
+    def test_the_manuals_example_by_both_of_its_recipes(self):
+        (program,) = harness.examples_in("fortran.md", "fortran")
+        (self.scratch / "example.f90").write_text(program)
+        with_module, from_source = harness.examples_in("fortran.md", "sh")
+        for recipe in (with_module.replace("gfortran", "$FC"), from_source):
+            result = self.shell("sh", "-ec", recipe + "./example; rm example", FC=os.environ["TB_FC"])
+            self.assertEqual(result.calls("routine", "m", "n", "k"), {"gemm 2 2 3": 1})
+
     def test_the_compiled_module(self):
         self.build(os.environ["TB_FC"], EXAMPLES / "sections.f90", "tileblas-fortran")
-        self.assertEqual(self.shell("./program").out, SECTIONS_OUTPUT)
-
-    def test_the_installed_source(self):
-        self.shell(os.environ["TB_FC"], "-c", next(self.root.rglob("tileblas.F90")))
-        self.build(
-            os.environ["TB_FC"], EXAMPLES / "sections.f90", None, "tileblas.o", f"-L{self.lib}", "-ltileblas"
-        )
         self.assertEqual(self.shell("./program").out, SECTIONS_OUTPUT)
 
     def test_a_failure_without_stat_stops_the_program(self):
