@@ -22,7 +22,9 @@
     <elf-symbol name='tileblas_set_log' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_precision' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_report' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_set_staging_limit' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_stream' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='tileblas_set_tuning' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_set_workspace_limit' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_strided' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='tileblas_transposed' version='TILEBLAS_1.0' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -49,10 +51,16 @@
       <enumerator name='TILEBLAS_DECLINED' value='5'/>
     </enum-decl>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <typedef-decl name='tileblas_status' type-id='e214eacd' id='f7c42eb1'/>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
+    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
     <function-decl name='tileblas_set_log' mangled-name='tileblas_set_log' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_set_log@@TILEBLAS_1.0'>
       <parameter type-id='95e97e5e' name='enabled'/>
+      <return type-id='f7c42eb1'/>
+    </function-decl>
+    <function-decl name='tileblas_set_staging_limit' mangled-name='tileblas_set_staging_limit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_set_staging_limit@@TILEBLAS_1.0'>
+      <parameter type-id='b59d7dce' name='bytes'/>
       <return type-id='f7c42eb1'/>
     </function-decl>
   </abi-instr>
@@ -185,11 +193,9 @@
       <enumerator name='TILEBLAS_PRECISION_FAST' value='3'/>
       <enumerator name='TILEBLAS_PRECISION_TF32' value='4'/>
     </enum-decl>
-    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <typedef-decl name='tileblas_backend' type-id='1919f089' id='4dbb15d5'/>
     <typedef-decl name='tileblas_handle' type-id='1d40caf7' id='490cb869'/>
     <typedef-decl name='tileblas_precision' type-id='7361c7ad' id='9637e4b9'/>
-    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
     <pointer-type-def type-id='3a6323df' size-in-bits='64' id='1d40caf7'/>
     <pointer-type-def type-id='490cb869' size-in-bits='64' id='35bbc140'/>
     <function-decl name='tileblas_version' mangled-name='tileblas_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_version@@TILEBLAS_1.0'>
@@ -381,6 +387,12 @@
       <parameter type-id='80f4b756' name='library'/>
       <parameter type-id='80f4b756' name='reason'/>
       <parameter type-id='a0eb0f08' name='seconds'/>
+      <return type-id='f7c42eb1'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='src/dispatch/tuning.c' language='LANG_C11'>
+    <function-decl name='tileblas_set_tuning' mangled-name='tileblas_set_tuning' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='tileblas_set_tuning@@TILEBLAS_1.0'>
+      <parameter type-id='80f4b756' name='path'/>
       <return type-id='f7c42eb1'/>
     </function-decl>
   </abi-instr>
