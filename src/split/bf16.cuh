@@ -4,6 +4,8 @@
 
 #include "split/patch.cuh"
 
+#include <cuda_bf16.h>
+
 namespace tb::split {
 
 // The smallest e with |x| < 2^e, for a normal x. It is 129 for Inf and NaN.
@@ -45,8 +47,9 @@ __device__ __forceinline__ void report_largest(tb_split_guard *guard, bool of_b,
 
 // Subtracts the nearest bf16 from each, and returns those as a pair.
 __device__ __forceinline__ uint32_t take_pieces(float &x, float &y) {
+    __nv_bfloat162 rounded = __floats2bfloat162_rn(x, y);
     uint32_t pair = 0;
-    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(x), "f"(y));
+    memcpy(&pair, &rounded, sizeof pair);
     x -= __uint_as_float(pair << 16);
     y -= __uint_as_float(pair & 0xFFFF0000);
     return pair;
