@@ -5,14 +5,14 @@
 #include "core/problem.h"
 
 typedef struct tb_device {
-    int ordinal;
     char name[256];
-    int capability; // 90 for 9.0
-    int sm_count;
     size_t memory_bytes, l2_bytes;
     double clock_hz;
     double bytes_per_second; // of device memory, at its peak
-    bool passed_selftest;    // on record for this model and version; looked up only where it matters
+    int ordinal;
+    int capability; // 90 for 9.0
+    int sm_count;
+    bool passed_selftest; // on record for this model and version; looked up only where it matters
 } tb_device;
 
 typedef struct tb_target {

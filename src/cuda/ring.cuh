@@ -34,6 +34,14 @@ struct Ring {
             lap ^= 1;
         }
     }
+
+    // Waits for the next `count` slots to be empty. A block must not end while another's signals to it are
+    // on their way.
+    __device__ void drain(int count) {
+#pragma unroll 1
+        for (; count > 0; count--, advance())
+            wait_until_empty();
+    }
 };
 
 } // namespace tb

@@ -105,7 +105,8 @@ class TileQueue {
         int worker = int(blockIdx.x) >> (source.blocks_per_worker - 1);
         tb_cursor cursor = {};
         bool more = !veto || *veto == 0;
-        for (int round = 0;; round++, ring.advance()) {
+        int round = 0;
+        do {
             ring.wait_until_empty();
             int number = tb_tile_number(worker, source.workers, round);
             if (source.ticket_counter && round > 0)
@@ -117,9 +118,11 @@ class TileQueue {
             tile.matrix = more ? tile.matrix : no_more;
             if (ptx::elect_one())
                 push(tile, source.blocks_per_worker == 2);
-            if (!more)
-                return;
-        }
+            ring.advance();
+            round++;
+        } while (more);
+        if (source.blocks_per_worker == 2)
+            ring.drain(ring.size - 1); // nobody frees the last entry
     }
 
     // From one thread. False after the last tile.

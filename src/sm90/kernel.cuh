@@ -42,7 +42,7 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
         __syncwarp();
     }
 
-    // Neither block of a pair may end while the other can still signal its barriers.
+    // The rings are drained. This keeps the first block alive until its last entry has reached the second.
     if (blocks > 1)
         ptx::sync_cluster();
 }

@@ -74,6 +74,8 @@ class Loader {
             }
             factor.shared ? load<true>(reader, blocks) : load<false>(reader, blocks);
         }
+        if (is_a && p.source.blocks_per_worker == 2)
+            stages.drain(stages.size);
     }
 };
 
