@@ -10,23 +10,11 @@ typedef struct pass {
     bool is_packing_a;
 } pass;
 
-static tb_range overlap(tb_range range, int64_t begin, int64_t end) {
-    begin = tb_max(begin, range.begin);
-    return (tb_range){begin, tb_min(end, tb_end_of(range)) - begin};
-}
-
-// The part of `depth` in which some of the factor's `lines` are not zero.
-static tb_range depth_in_use(const tb_packing *factor, tb_range lines, tb_range depth) {
-    if (!factor->triangular)
-        return depth;
-    return factor->lower ? overlap(depth, 0, tb_end_of(lines)) : overlap(depth, lines.begin, INT64_MAX);
-}
-
 // Those of the factor's `lines` that are not zero throughout `depth`.
 static tb_range lines_in_use(const tb_packing *factor, tb_range lines, tb_range depth) {
     if (!factor->triangular)
         return lines;
-    return factor->lower ? overlap(lines, depth.begin, INT64_MAX) : overlap(lines, 0, tb_end_of(depth));
+    return factor->lower ? tb_overlap(lines, depth.begin, INT64_MAX) : tb_overlap(lines, 0, tb_end_of(depth));
 }
 
 // The i-th of the `count` slices of `size` that cover `range`. A lower triangle is walked from its end and an
@@ -98,12 +86,13 @@ static bool contains(tb_range range, int64_t index) {
 // One panel of a times panels of b. The walk over a triangle first reaches each line at its diagonal.
 static void multiply_strip(const pass *p, tb_panels a, tb_panels b, tb_range rows, tb_range cols) {
     const tb_packing *left = &p->plan->a.packing, *right = &p->plan->b.packing;
-    tb_range depth = depth_in_use(right, cols, depth_in_use(left, rows, p->depth));
+    tb_range depth = tb_depth_in_use(right, cols, tb_depth_in_use(left, rows, p->depth));
     bool is_first = p->depth.begin == 0;
     if (left->triangular || right->triangular)
         is_first = contains(p->depth, left->triangular ? rows.begin : cols.begin);
     tb_strip strip;
     strip.rows = rows.size;
+    strip.first_col = cols.begin * p->parts;
     strip.cols = cols.size * p->parts;
     strip.depth = depth.size * p->parts;
     strip.a = moved(p, a, 0, depth.begin - p->depth.begin);
@@ -116,7 +105,7 @@ static void multiply_strip(const pass *p, tb_panels a, tb_panels b, tb_range row
 static void multiply_panels(const pass *p, tb_panels a, tb_panels b, tb_range rows, tb_range cols) {
     const tb_packing *left = &p->plan->a.packing, *right = &p->plan->b.packing;
     // Where b's diagonal crosses the columns, each tile has its own depth.
-    bool crossed = right->triangular && overlap(cols, p->depth.begin, tb_end_of(p->depth)).size > 0;
+    bool crossed = right->triangular && tb_overlap(cols, p->depth.begin, tb_end_of(p->depth)).size > 0;
     int64_t width = crossed ? right->width : cols.size;
     for (int64_t i = 0; i < rows.size; i += left->width)
         for (int64_t j = 0; j < cols.size; j += width)
@@ -161,9 +150,10 @@ static void run_pass(pass *p) {
 static void run_block(pass *p) {
     const tb_cpu_plan *plan = p->plan;
     tb_range all = {0, plan->problem.k};
-    tb_range used = depth_in_use(&plan->b.packing, p->cols, depth_in_use(&plan->a.packing, p->rows, all));
+    tb_range used =
+        tb_depth_in_use(&plan->b.packing, p->cols, tb_depth_in_use(&plan->a.packing, p->rows, all));
     for (int64_t i = 0; i * plan->depth < all.size; i++) {
-        p->depth = overlap(nth_slice(plan, all, plan->depth, i), used.begin, tb_end_of(used));
+        p->depth = tb_overlap(nth_slice(plan, all, plan->depth, i), used.begin, tb_end_of(used));
         if (p->depth.size > 0)
             run_pass(p);
     }

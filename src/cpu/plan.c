@@ -9,6 +9,8 @@ enum {
     SUMS_LIMIT = 4 << 20,     // a may have this too where there are no sums
     LARGE_BATCH = 8 << 20,    // bytes that are more likely in memory than in a cache
     SMALL_FACTOR = 320 << 10, // bytes that stay in the level 2 cache however they lie
+    TINY_FACTOR = 32 << 10,   // and in the level 1 cache
+    MANY_ROWS = 160,          // of a, which repay packing any b that is not tiny
     // Reals of k in one pass. The first is a multiple of every side of a tile, as a triangle needs.
     DEPTH = 384,
     DOT_DEPTH = 2048,
@@ -83,8 +85,9 @@ static void choose_packing(tb_cpu_plan *plan, bool dots, bool streams) {
     bool plain = p->form == TB_DENSE && p->a.dtype == tb_sum_dtype(p->a.dtype);
     bool is_complex = tb_dtype_is_complex(p->a.dtype);
     bool a_will_do = p->a.col_stride == 1 ? p->n <= plan->cached_cols : !is_complex && is_small(&p->a);
-    bool b_will_do =
-        dots ? p->b.row_stride == 1 : tb_rows_are_contiguous(&p->b) && (streams || is_small(&p->b));
+    bool b_is_cheap =
+        is_small(&p->b) && (p->m < MANY_ROWS || p->k * p->n * tb_dtype_size(p->b.dtype) <= TINY_FACTOR);
+    bool b_will_do = dots ? p->b.row_stride == 1 : tb_rows_are_contiguous(&p->b) && (streams || b_is_cheap);
     bool widens_itself = dots && p->n <= 2 && !p->a_scale.data; // the micro-kernel, once for each column
     plan->a.is_packed = !((plain || widens_itself) && a_will_do);
     plan->b.is_packed = !(plain && !is_complex && b_will_do);

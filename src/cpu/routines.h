@@ -34,6 +34,7 @@ typedef struct tb_strip {
     // prefetching.
     const char *origin;
     int64_t origin_line_bytes;
+    int64_t first_col; // in the whole of d, so that the strips of one panel prefetch different lines
     const tb_stream *next_matrices; // TB_STREAM_COUNT of them to prefetch instead, or NULL
 } tb_strip;
 
@@ -82,6 +83,18 @@ static inline int64_t tb_end_of(tb_range range) {
 // At most `size` from `begin`, as far as that lies in `whole`.
 static inline tb_range tb_slice(tb_range whole, int64_t begin, int64_t size) {
     return (tb_range){begin, tb_min(size, tb_end_of(whole) - begin)};
+}
+
+static inline tb_range tb_overlap(tb_range range, int64_t begin, int64_t end) {
+    begin = tb_max(begin, range.begin);
+    return (tb_range){begin, tb_min(end, tb_end_of(range)) - begin};
+}
+
+// The part of `depth` in which some of the factor's `lines` are not zero.
+static inline tb_range tb_depth_in_use(const tb_packing *factor, tb_range lines, tb_range depth) {
+    if (!factor->triangular)
+        return depth;
+    return factor->lower ? tb_overlap(depth, 0, tb_end_of(lines)) : tb_overlap(depth, lines.begin, INT64_MAX);
 }
 
 extern const tb_routines tb_portable_f64, tb_portable_f32, tb_portable_i32;

@@ -5,7 +5,13 @@
 #include "cpu/routines.h"
 #include "cpu/simd/convert.h"
 
-enum { TILE_COLS = TILE_VECTORS * LANES, CACHE_LINE = 64, STEPS_PER_FETCH = 4 };
+enum {
+    TILE_COLS = TILE_VECTORS * LANES,
+    TILE_ROW_BYTES = TILE_VECTORS * VECTOR_BYTES,
+    CACHE_LINE = 64,
+    B_STEPS_AHEAD = 6,
+    RUN_STEPS = 8, // unrolled, between prefetches of a
+};
 
 // The constants of a tile's code, and the lanes of its last vector.
 typedef struct tile_shape {
@@ -64,22 +70,38 @@ SPECIALIZED void take_step(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS
     at->steps_left--;
 }
 
-// Takes most steps of a whole tile, and between them fetches its rows of d and then one line of the next
-// panel of a. Fetching them all at once would fill the queue of cache misses and stall.
+// A packed panel of b comes from the level 2 cache too quickly for hardware prefetchers to keep ahead.
+SPECIALIZED void take_run(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], walk *at) {
+    UNROLLED for (int step = 0; step < RUN_STEPS; step++) {
+        UNROLLED for (int byte = 0; byte < TILE_ROW_BYTES; byte += CACHE_LINE)
+            prefetch_to_level1(at->b, B_STEPS_AHEAD * TILE_ROW_BYTES + byte);
+        take_step(shape, sums, at);
+        __asm__ volatile("" : "+r"(at->a), "+r"(at->b)); // or each step's addresses are kept, and spilled
+    }
+}
+
+SPECIALIZED void fetch_row_of_d(const tb_strip *strip, int64_t row, int64_t col) {
+    int64_t offset = (row * strip->d_row_step + col) * (int64_t)sizeof(real);
+    UNROLLED for (int byte = 0; byte < TILE_ROW_BYTES; byte += CACHE_LINE)
+        prefetch_to_level2(strip->d, offset + byte);
+    prefetch_to_level2(strip->d, offset + TILE_ROW_BYTES - 1);
+}
+
+// Takes most steps of a whole tile, and spreads among them the fetching of its rows of d and of one line of
+// the next panel of a. Any burst would fill the queue of cache misses, and b would have to wait.
 SPECIALIZED void step_and_fetch_panel(tile_shape shape, vector sums[TILE_ROWS][TILE_VECTORS], walk *at,
                                       const tb_strip *strip, int64_t col) {
-    for (int64_t i = 0; i < strip->rows && at->steps_left >= STEPS_PER_FETCH; i++) {
-        const real *row = (const real *)strip->d + i * strip->d_row_step + col;
-        UNROLLED for (int j = 0; j < TILE_COLS; j += CACHE_LINE / sizeof(real))
-            __builtin_prefetch(row + j, 1);
-        __builtin_prefetch(row + TILE_COLS - 1, 1);
-        NOT_UNROLLED for (int step = 0; step < STEPS_PER_FETCH; step++) take_step(shape, sums, at);
-    }
-    int64_t ahead = (TILE_ROWS + col / TILE_COLS % TILE_ROWS) * strip->origin_line_bytes;
-    // One real more than the steps use makes up for the steps above.
-    for (; at->steps_left >= STEPS_PER_FETCH; ahead += (STEPS_PER_FETCH + 1) * sizeof(real)) {
-        prefetch_to_level2(strip->origin, ahead);
-        NOT_UNROLLED for (int step = 0; step < STEPS_PER_FETCH; step++) take_step(shape, sums, at);
+    int64_t runs_per_row = tb_max(strip->depth / (TILE_ROWS * RUN_STEPS), 1);
+    int64_t line = TILE_ROWS + (strip->first_col + col) / TILE_COLS % TILE_ROWS;
+    const void *next_a = ahead_of(strip->origin, line * strip->origin_line_bytes);
+    for (int64_t row = 0; at->steps_left >= RUN_STEPS; row++) {
+        if (row < TILE_ROWS)
+            fetch_row_of_d(strip, row, col);
+        for (int64_t left = tb_min(runs_per_row, at->steps_left / RUN_STEPS); left > 0; left--) {
+            prefetch_to_level2(next_a, 0);
+            next_a = ahead_of(next_a, RUN_STEPS * sizeof(real));
+            take_run(shape, sums, at);
+        }
     }
 }
 

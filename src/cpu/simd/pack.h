@@ -190,9 +190,14 @@ static tb_panels pack(const tb_packing *how, int64_t matrix, tb_range lines, tb_
     int64_t sweep = how->source.row_stride == 1 && !how->along_depth ? SWEEP : depth.size;
     for (int64_t k = depth.begin; k < tb_end_of(depth); k += sweep)
         for (int64_t line = lines.begin; line < tb_end_of(lines); line += how->width) {
-            panel p = {NULL, tb_slice(lines, line, how->width), tb_slice(depth, k, sweep),
-                       packed.line_step * twins, packed.depth_step * parts};
-            p.data = (real *)to + (line - lines.begin) * twins * length + (k - depth.begin) * p.depth_step;
+            panel p = {.lines = tb_slice(lines, line, how->width),
+                       .line_step = packed.line_step * twins,
+                       .depth_step = packed.depth_step * parts};
+            p.depth = tb_depth_in_use(how, p.lines, tb_slice(depth, k, sweep));
+            if (p.depth.size <= 0)
+                continue;
+            p.data = (real *)to + (line - lines.begin) * twins * length +
+                     (p.depth.begin - depth.begin) * p.depth_step;
             pack_panel(how, matrix, p);
         }
     return packed;

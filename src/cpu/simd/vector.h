@@ -87,10 +87,17 @@ SPECIALIZED void store(void *to, vector x) {
     memcpy(to, &x, sizeof x);
 }
 
-// The address may lie outside the operand, where pointer arithmetic may not go.
+// An address to prefetch may lie outside the operand, where pointer arithmetic may not go.
+SPECIALIZED const void *ahead_of(const void *base, int64_t bytes) {
+    return (const void *)((uintptr_t)base + bytes); // NOLINT(performance-no-int-to-ptr)
+}
+
+SPECIALIZED void prefetch_to_level1(const void *base, int64_t bytes_ahead) {
+    __builtin_prefetch(ahead_of(base, bytes_ahead), 0, 3);
+}
+
 SPECIALIZED void prefetch_to_level2(const void *base, int64_t bytes_ahead) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): see above
-    __builtin_prefetch((const void *)((uintptr_t)base + bytes_ahead), 0, 2);
+    __builtin_prefetch(ahead_of(base, bytes_ahead), 0, 2);
 }
 
 // Each round of interleaving moves one bit of the row number into the lane number.
