@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { FAILURES_SHOWN = 8 };
 
@@ -15,11 +16,18 @@ const tb_device *tb_test_device(void) {
     return tb_test_storage != TB_IN_HOST && tb_gpu_count() ? tb_gpu_device(0) : NULL;
 }
 
+static bool is_our_share(size_t turn) {
+    const char *share = getenv("TEST_SHARE");
+    char *slash = NULL;
+    size_t index = share ? strtoul(share, &slash, 10) : 0;
+    return !share || turn % strtoul(slash + 1, NULL, 10) == index;
+}
+
 bool tb_next_way(tb_way *way) {
-    if (way->turn++ == 0)
+    if (way->turn++ == 0 && is_our_share(0))
         return true;
-    for (; (way->kernel = tb_kernel_at(way->turn - 2)); way->turn++)
-        if (tb_kernel_runs_on(way->kernel, tb_test_device()) &&
+    for (way->turn += way->turn == 1; (way->kernel = tb_kernel_at(way->turn - 2)); way->turn++)
+        if (is_our_share(way->turn - 1) && tb_kernel_runs_on(way->kernel, tb_test_device()) &&
             !tb_kernel_absence(way->kernel, tb_test_device()))
             return true;
     return false;

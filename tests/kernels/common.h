@@ -14,7 +14,7 @@ extern tb_storage tb_test_storage;
 const tb_device *tb_test_device(void);
 
 // The ways to run a call: first as dispatch chooses, with a NULL kernel, then on each row that can run here.
-// `way` starts zeroed.
+// `way` starts zeroed. With TEST_SHARE=I/N in its environment, a process takes every N-th way from the I-th.
 typedef struct tb_way {
     size_t turn;
     const tb_kernel *kernel;

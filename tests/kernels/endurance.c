@@ -161,5 +161,6 @@ void tb_add_endurance_tests(Suite *suite) {
     tcase_add_loop_test(tests, a_thousand_repeats_give_the_same_bits, 0, TB_COUNT_OF(tempting));
     tcase_add_test(tests, every_way_repeats_itself);
     tcase_add_loop_test(tests, callers_on_many_threads_keep_apart, 0, 2);
-    tcase_add_test(tests, a_million_shapes_leave_memory_flat);
+    // A case apart, since other processes would change the GPU's free memory.
+    tcase_add_test(tb_add_patient_case(suite, "footprint"), a_million_shapes_leave_memory_flat);
 }

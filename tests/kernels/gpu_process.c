@@ -114,8 +114,8 @@ int main(void) {
     TCase *tests = tb_add_patient_case(suite, "gpu_process");
     tcase_add_test(tests, the_first_calls_are_captured);
     tcase_add_test(tests, every_call_runs_without_cublaslt);
-    tcase_add_test(tests, a_full_gpu_loses_nothing);
     tcase_add_exit_test(tests, the_program_exits_with_work_queued, 42);
+    tcase_add_test(tb_add_patient_case(suite, "full_gpu"), a_full_gpu_loses_nothing);
     tb_add_process_tests(suite);
     return tb_run_gpu_tests_apart(suite);
 }
