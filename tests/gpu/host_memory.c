@@ -274,6 +274,9 @@ START_TEST(the_cpu_finishes_when_the_gpu_fails_midway) {
 END_TEST
 
 void tb_add_host_memory_tests(Suite *suite) {
+    // First, for the process's one warning, and apart, so that the rest can share a GPU with other programs.
+    tcase_add_test(tb_add_case(suite, "full GPU"), a_full_gpu_leaves_it_to_the_cpu_with_one_warning);
+
     TCase *tests = tb_add_case(suite, "host memory");
     tcase_add_checked_fixture(tests, lift_limit, NULL);
     tcase_add_test(tests, a_large_product_is_offloaded_unasked_and_repeats_its_bits);
@@ -281,6 +284,5 @@ void tb_add_host_memory_tests(Suite *suite) {
     tcase_add_loop_test(tests, the_stream_is_awaited_and_a_capture_is_an_error, 0, 2);
     tcase_add_loop_test(tests, callers_share_the_gpu, 0, 2);
     tcase_add_test(tests, a_forked_child_uses_the_cpu);
-    tcase_add_test(tests, a_full_gpu_leaves_it_to_the_cpu_with_one_warning);
     tcase_add_loop_test(tests, the_cpu_finishes_when_the_gpu_fails_midway, 0, 2);
 }
