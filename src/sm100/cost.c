@@ -1,6 +1,5 @@
 // The time that a variant needs, by waves of tiles and by traffic. Nothing here has been measured on
-// Blackwell: the rate of the tensor cores is the data sheet's, and the other constants are guesses after
-// Hopper.
+// Blackwell: the tensor cores' rate is the data sheet's, and the other constants are guesses from Hopper.
 #include "cuda/finish.h"
 #include "cuda/peak.h"
 #include "sm100/params.h"
@@ -9,7 +8,7 @@
 #include <math.h>
 
 static const double launch_seconds = 3e-6, share_of_clock = 0.8, share_of_bandwidth = 0.88;
-static const double loaded_bytes_per_clock = 48;                         // into one SM
+static const double loaded_bytes_per_clock = 64;                         // into one SM
 static const double vector_bytes_per_clock = 32, elements_per_clock = 2; // out of one
 
 static double mean_depth(const tb_tiling *tiling, const tb_problem *problem) {
@@ -19,9 +18,18 @@ static double mean_depth(const tb_tiling *tiling, const tb_problem *problem) {
     return problem->form == TB_RAGGED_K ? depth / (double)problem->count + tiling->block_k / 2.0 : depth;
 }
 
+// The bound gives every group of rows one more row of tiles, which about half of them need.
+static double mean_tiles(const tb_tiling *tiling, const tb_problem *problem) {
+    if (problem->form != TB_RAGGED_M)
+        return tiling->tiles;
+    int64_t extra = tb_min(problem->count, problem->m) * tb_ceil_div(problem->n, tiling->shape.tile_n);
+    return tiling->tiles - (double)extra / 2;
+}
+
 static double stage_clocks(const tb_sm100_shape *shape, const tb_device *device) {
     // A stage takes as long for every type, so count it in 16-bit elements.
-    double flops = 2.0 * TB_SM100_BLOCK_ROWS * shape->tile_n * TB_BLOCK_BYTES / 2;
+    int block_k = TB_BLOCK_BYTES / 2;
+    double flops = 2.0 * TB_SM100_BLOCK_ROWS * shape->tile_n * block_k;
     double flops_per_clock =
         tb_peak_flops(device, TILEBLAS_BF16, false) / device->sm_count / device->clock_hz;
     int bytes = TB_SM100_STAGE_BYTES(shape->blocks, shape->tile_n);
@@ -44,7 +52,8 @@ double tb_sm100_seconds(const tb_sm100_variant *variant, const tb_problem *probl
         terms * ceil(mean_depth(&tiling, problem) / tiling.block_k) * stage_clocks(variant->shape, device);
     double epilogue = epilogue_clocks(variant->shape, problem);
     // One tile's epilogue overlaps the next one's product.
-    double clocks = ceil(tiling.tiles / tiling.workers) * fmax(product, epilogue) + fmin(product, epilogue);
+    double waves = ceil(mean_tiles(&tiling, problem) / tiling.workers);
+    double clocks = waves * fmax(product, epilogue) + fmin(product, epilogue);
     double seconds = fmax(clocks / (share_of_clock * device->clock_hz),
                           tb_problem_bytes(problem) / (share_of_bandwidth * device->bytes_per_second));
     return launch_seconds + seconds +

@@ -5,9 +5,8 @@
 
 namespace tb::sm100 {
 
-// A factor in boxes with the 128-byte swizzle, where groups of 8 rows lie 1024 bytes apart. `box_bytes` apart
-// lie the boxes of a factor that has m or n contiguous; it is 0 where k is. Adding bytes / 16 moves the
-// start.
+// A factor in boxes with the 128-byte swizzle, whose groups of 8 rows lie 1024 bytes apart. Where m or n is
+// contiguous, the boxes lie `box_bytes` apart; where k is, pass 0. Adding bytes / 16 moves the start.
 __host__ __device__ constexpr uint64_t matrix_descriptor(uint32_t address, uint32_t box_bytes) {
     uint64_t start = address & 0x3FFFF; // higher bits hold the block's rank
     uint64_t leading_bytes = box_bytes ? box_bytes : 16, stride_bytes = 1024, version = 1, swizzle_128 = 2;

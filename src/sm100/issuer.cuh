@@ -5,21 +5,30 @@
 
 namespace tb::sm100 {
 
+constexpr int step_bytes = 32; // of k in one MMA
+
+// The descriptors of one factor, in every stage and at every step along k.
+class FactorDescriptors {
+    uint64_t first;
+    uint32_t step_stride;
+
+  public:
+    // A step moves 32 bytes along a box's rows or, where m or n is contiguous, down a row for each element.
+    __device__ FactorDescriptors(const tb_factor_loads &factor, uint32_t address)
+        : first(matrix_descriptor(address, factor.mn_major ? factor.box_cols * TB_BLOCK_BYTES : 0)),
+          step_stride((factor.mn_major ? factor.box_cols : 1) * step_bytes) {}
+
+    __device__ uint64_t at(uint32_t stage_offset, int step) const {
+        return first + (stage_offset / 16 + step * (step_stride / 16));
+    }
+};
+
 template <class C>
 class Issuer {
-    static constexpr uint32_t step_bytes = 32; // of k in one MMA
-
     const tb_sm100_params &p;
     const uint32_t tensor_memory;
+    const FactorDescriptors a{p.a, C::stage(0)}, b{p.b, C::stage(0) + C::a_bytes};
     Ring stages = C::stage_ring(), accumulators = C::accumulator_ring();
-
-    // A step along k is 32 bytes of each row of a box or, where m or n is contiguous, that many elements'
-    // rows.
-    static __device__ uint64_t descriptor(const tb_factor_loads &factor, uint32_t address, int step) {
-        uint32_t box_bytes = factor.mn_major ? factor.box_cols * TB_BLOCK_BYTES : 0;
-        uint32_t stride = factor.mn_major ? factor.box_cols * step_bytes : step_bytes;
-        return matrix_descriptor(address, box_bytes) + step * stride / 16;
-    }
 
     // Sums the next `count` stages, at least one, into the next accumulator.
     template <Kind MmaKind>
@@ -28,13 +37,13 @@ class Issuer {
         accumulators.wait_until_empty();
 #pragma unroll 1
         for (int done = 0; done < count; done++, stages.advance()) {
-            uint32_t a = C::stage(stages.slot), b = a + C::a_bytes;
+            uint32_t offset = C::stage(stages.slot) - C::stage(0);
             stages.wait_until_full();
             ptx::fence_after_sync();
 #pragma unroll
-            for (int step = 0; step < int(TB_BLOCK_BYTES / step_bytes); step++)
-                C::Group::template mma<MmaKind>(sums, descriptor(p.a, a, step), descriptor(p.b, b, step),
-                                                instruction, done > 0 || step > 0);
+            for (int step = 0; step < TB_BLOCK_BYTES / step_bytes; step++)
+                C::Group::template mma<MmaKind>(sums, a.at(offset, step), b.at(offset, step), instruction,
+                                                done > 0 || step > 0);
             C::Group::commit(stages.empty(stages.slot));
         }
         C::Group::commit(accumulators.full(accumulators.slot));
@@ -73,13 +82,13 @@ class Issuer {
         : p(p), tensor_memory(tensor_memory) {}
 
     __device__ void run() {
-        tileblas_dtype a = p.problem.a.dtype;
-        if (tb_dtype_is_half(a))
-            multiply_tiles<Kind::f16>(a == TILEBLAS_F16 ? instruction<TILEBLAS_F16>
-                                                        : instruction<TILEBLAS_BF16>);
-        else if (tb_dtype_is_fp8(a))
-            multiply_tiles<Kind::f8f6f4>(a == TILEBLAS_F8E4M3 ? fp8_instruction<TILEBLAS_F8E4M3>()
-                                                              : fp8_instruction<TILEBLAS_F8E5M2>());
+        tileblas_dtype dtype = p.problem.a.dtype;
+        if (tb_dtype_is_half(dtype))
+            multiply_tiles<Kind::f16>(dtype == TILEBLAS_F16 ? instruction<TILEBLAS_F16>
+                                                            : instruction<TILEBLAS_BF16>);
+        else if (tb_dtype_is_fp8(dtype))
+            multiply_tiles<Kind::f8f6f4>(dtype == TILEBLAS_F8E4M3 ? fp8_instruction<TILEBLAS_F8E4M3>()
+                                                                  : fp8_instruction<TILEBLAS_F8E5M2>());
         else if constexpr (!C::promotes)
             multiply_tiles<Kind::tf32>(instruction<TILEBLAS_F32>);
     }

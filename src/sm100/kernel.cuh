@@ -33,7 +33,7 @@ __device__ __forceinline__ uint32_t set_up(const tb_sm100_params &p, int warp) {
     if (warp == issuer_warp) {
         C::Group::allocate(C::allocation(), C::tensor_columns);
     } else if (warp == scheduler_warp) {
-        int lane = int(threadIdx.x % 32), issuers = 1;
+        int lane = lane_id(), issuers = 1;
         C::tile_queue(p).init(lane, C::blocks * (epilogue_warps + 1) + issuers);
         C::stage_ring().init(lane, issuers);
         C::accumulator_ring().init(lane, C::blocks * epilogue_warps);
@@ -60,9 +60,12 @@ __device__ __forceinline__ void run(const tb_sm100_params &p) {
     else if (warp == issuer_warp && C::rank() == 0 && ptx::elect_one())
         Issuer<C>(p, tensor_memory).run();
     else if (warp == scheduler_warp && C::rank() == 0)
-        C::tile_queue(p).fill(p.source, p.planes.veto, int(threadIdx.x % 32));
+        C::tile_queue(p).fill(p.source, p.planes.veto, lane_id());
     __syncwarp();
 
+    // The sync is relaxed, so the first block could end with the second's last arrivals still on their way.
+    if (C::rank() == 1)
+        __threadfence_cluster();
     sync_worker<C>();
     if (warp == issuer_warp)
         C::Group::deallocate(tensor_memory, C::tensor_columns);

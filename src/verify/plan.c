@@ -66,6 +66,8 @@ static int novelty(tb_plan *plan, const tb_case *c, tb_family family, bool mark)
     int orders = c->a.by_columns + 2 * c->b.by_columns + 4 * c->c.by_columns;
     int triangle = c->right + 2 * c->lower + 4 * c->unit_diagonal + 8 * c->in_place;
     int routine = (int)c->routine, dtype = (int)c->dtype;
+    // So many tiles take each worker of a persistent kernel around all of its rings.
+    bool laps = plan->device && c->routine == TB_BMM && c->count > 10 * plan->device->sm_count;
     const struct {
         int weight, first, second;
     } traits[] = {
@@ -82,6 +84,7 @@ static int novelty(tb_plan *plan, const tb_case *c, tb_family family, bool mark)
         {1, routine, c->workspace_limit != 0},
         {1, routine, (c->beta.re != 0) + 2 * (c->bias_dtype != 0)},
         {1, (int)c->a_scaling, (int)c->b_scaling},
+        {32, 0, laps},
     };
     int total = 0;
     for (uint64_t i = 0; i < TB_COUNT_OF(traits); i++) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/described.h"
 #include "support/runner.h"
 #include "verify/draw.h"
 #include "verify/trial.h"
@@ -13,15 +14,6 @@ void tb_add_host_memory_tests(Suite *suite);
 
 static inline tb_case tb_gemm_case(tileblas_dtype dtype, int64_t m, int64_t n, int64_t k) {
     return (tb_case){TB_GEMM, dtype, .m = m, .n = n, .k = k, .alpha = {1, 0}, .period = 13};
-}
-
-// For a case that changes its output. The views have no memory behind them.
-static inline tb_problem tb_lowered(tb_case c) {
-    tb_call call = tb_case_call(&c);
-    tb_problem problem;
-    ck_assert(tb_lower(&call, &problem));
-    problem.host_group_sizes = c.sizes_on_device ? NULL : c.group_sizes;
-    return problem;
 }
 
 // A random case that is quick to check.

@@ -1,0 +1,3 @@
+if have_cuda
+  test('sass', find_program('check'), args: libtileblas, suite: 'host', timeout: 300)
+endif

@@ -1,0 +1,147 @@
+// Which kernels described GPUs get: Blackwell before and after its self-test, and cards that are not ours.
+#include "cuda/tile_queue.h"
+#include "sm100/kernels.h"
+#include "support/described.h"
+#include "support/runner.h"
+#include "verify/plan.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#define LARGE .m = 8192, .n = 8192, .k = 8192, .alpha.re = 1
+#define GROUPED LARGE, .count = 16
+
+static const struct {
+    tb_case call;
+    const char *kernel; // a pattern for its name, after the self-test
+} products[] = {
+    {{TB_GEMM, TILEBLAS_BF16, LARGE}, "tcgen05_256x256_pair"},
+    {{TB_GEMM, TILEBLAS_F8E4M3, TILEBLAS_F8E5M2, LARGE}, "tcgen05_*"},
+    {{TB_GEMM, TILEBLAS_F32, LARGE}, "tcgen05_bf16x6_*"},
+    {{TB_GEMM, TILEBLAS_F32, LARGE, .precision = TILEBLAS_PRECISION_FAST}, "tcgen05_fp16x3_*"},
+    {{TB_BMM, TILEBLAS_F16, GROUPED}, "tcgen05_*"},
+    {{TB_RAGGED_DOT, TILEBLAS_BF16, GROUPED}, "tcgen05_*"},
+    {{TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_BF16, GROUPED}, "tcgen05_*"},
+    {{TB_TRMM, TILEBLAS_BF16, LARGE}, "tcgen05_*"},
+};
+
+static tb_device described(int capability, bool passed_selftest) {
+    tb_device device = tb_described_b200(passed_selftest);
+    device.capability = capability;
+    return device;
+}
+
+static void expect_ours(tb_choice choice, const char *pattern, const char *reason) {
+    tb_expect_row(choice, pattern);
+    ck_assert_str_eq(choice.route.backend, "sm100");
+    ck_assert_str_eq(choice.route.reason, reason);
+}
+
+START_TEST(blackwell_gets_cublaslt_until_the_selftest_has_passed) {
+    for (int capability = 100; capability <= 103; capability += 3) {
+        tb_route route =
+            tb_choice_for(products[_i].call, described(capability, false), TILEBLAS_BACKEND_AUTO).route;
+        ck_assert_str_eq(route.backend, "cublaslt");
+        ck_assert_ptr_nonnull(strstr(route.reason, "`tileblas selftest`"));
+    }
+}
+END_TEST
+
+START_TEST(blackwell_gets_our_kernels_afterwards) {
+    expect_ours(tb_choice_for(products[_i].call, described(100, true), TILEBLAS_BACKEND_AUTO), products[_i].kernel,
+                "lowest predicted time");
+}
+END_TEST
+
+START_TEST(forcing_needs_no_selftest) {
+    for (int capability = 100; capability <= 103; capability += 3)
+        expect_ours(tb_choice_for(products[_i].call, described(capability, false), TILEBLAS_BACKEND_SM100),
+                    products[_i].kernel, "forced");
+}
+END_TEST
+
+START_TEST(other_cards_never_get_them) {
+    const int capabilities[] = {75, 80, 89, 101, 110, 120, 121};
+    for (size_t i = 0; i < TB_COUNT_OF(capabilities); i++) {
+        tb_device device = described(capabilities[i], true);
+        tb_route route = tb_choice_for(products[_i].call, device, TILEBLAS_BACKEND_AUTO).route;
+        bool lacks_type = capabilities[i] < 89 && tb_dtype_is_fp8(products[_i].call.dtype);
+        ck_assert_str_eq(route.kernel, lacks_type ? "plain" : "cublaslt");
+        ck_assert_str_eq(route.reason, "no tuned kernel runs on this GPU");
+
+        tb_choice forced = tb_choice_for(products[_i].call, device, TILEBLAS_BACKEND_SM100);
+        ck_assert_ptr_null(forced.kernel);
+        ck_assert_str_eq(forced.route.detail, "it needs a GPU of compute capability 10.0 or 10.3");
+    }
+}
+END_TEST
+
+START_TEST(every_call_has_a_route_without_our_kernels) {
+    tb_device device = described(_i ? 120 : 100, false);
+    tb_plan plan = tb_make_plan(NULL, &device, 1);
+    for (int i = 0; i < 300; i++) {
+        tb_case c;
+        ck_assert(tb_plan_next(&plan, &c));
+        const tb_kernel *kernel = tb_choice_for(c, device, TILEBLAS_BACKEND_AUTO).kernel;
+        ck_assert(kernel && (kernel->backends == TB_ON_CUBLASLT || kernel->backends == TB_ON_ANY_GPU));
+    }
+}
+END_TEST
+
+START_TEST(the_kernels_shared_with_hopper_wait_for_the_selftest_too) {
+    tb_case c = {TB_TRMM, TILEBLAS_F64, LARGE};
+    ck_assert_str_eq(tb_choice_for(c, described(100, false), TILEBLAS_BACKEND_AUTO).route.backend, "cublaslt");
+    expect_ours(tb_choice_for(c, described(100, true), TILEBLAS_BACKEND_AUTO), "f64*", "lowest predicted time");
+}
+END_TEST
+
+START_TEST(integers_go_to_cublaslt) {
+    tb_case c = {TB_GEMM, TILEBLAS_I8, LARGE};
+    ck_assert_str_eq(tb_choice_for(c, described(100, true), TILEBLAS_BACKEND_AUTO).route.backend, "cublaslt");
+}
+END_TEST
+
+// A fault that shows only once a barrier is used again must not get past the self-test on a whole card.
+START_TEST(the_selftest_takes_each_kernel_around_its_rings) {
+    enum { DEFAULT_CASES = 45, WIDEST_TILE = 256, DEEPEST_PIPELINE = 9 * 128 };
+    const tb_kernel *kernel = &tb_sm100_kernels.rows[_i];
+    tb_device device = described(100, false);
+    tb_plan plan = tb_make_plan(kernel, &device, 1);
+    double most_tiles = 0;
+    int64_t longest_k = 0;
+    for (int i = 0; i < DEFAULT_CASES; i++) {
+        tb_case c;
+        ck_assert(tb_plan_next(&plan, &c));
+        tb_problem problem = tb_lowered(c);
+        if (tb_is_ragged(&problem))
+            continue;
+        most_tiles = fmax(most_tiles, tb_tile_bound(&problem, WIDEST_TILE, WIDEST_TILE));
+        longest_k = tb_max(longest_k, problem.k);
+    }
+    ck_assert_int_gt(longest_k, DEEPEST_PIPELINE);
+    // With k split, a worker has one tile. The same kernel runs in another row without.
+    if (strstr(kernel->name, "split_k"))
+        return;
+    // Rows for scales and planes take no tiny matrices, but change accumulators within a tile.
+    bool promotes = !isdigit(kernel->name[strlen("tcgen05_")]);
+    int workers = device.sm_count / (strstr(kernel->name, "_pair") ? 2 : 1);
+    ck_assert_double_gt(most_tiles, (promotes ? 1 : TB_MAX_QUEUE_DEPTH) * workers);
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("sm100 dispatch");
+    TCase *tests = tb_add_case(suite, "dispatch");
+    tcase_add_loop_test(tests, blackwell_gets_cublaslt_until_the_selftest_has_passed, 0,
+                        TB_COUNT_OF(products));
+    tcase_add_loop_test(tests, blackwell_gets_our_kernels_afterwards, 0, TB_COUNT_OF(products));
+    tcase_add_loop_test(tests, forcing_needs_no_selftest, 0, TB_COUNT_OF(products));
+    tcase_add_loop_test(tests, other_cards_never_get_them, 0, TB_COUNT_OF(products));
+    tcase_add_loop_test(tests, every_call_has_a_route_without_our_kernels, 0, 2);
+    tcase_add_test(tests, the_kernels_shared_with_hopper_wait_for_the_selftest_too);
+    tcase_add_test(tests, integers_go_to_cublaslt);
+    tcase_add_loop_test(tests, the_selftest_takes_each_kernel_around_its_rings, 0,
+                        (int)tb_sm100_kernels.count);
+    return tb_run_tests(suite);
+}

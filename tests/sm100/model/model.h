@@ -1,0 +1,35 @@
+// The model, as tests see it. A program that links it has one GPU: CUDA's allocations are host memory, and
+// each launch runs the kernel's source on the model before it returns. What the model objects to becomes the
+// error of the call, starting with "model:".
+#pragma once
+
+#include "core/kernel.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Change it before the first call. It starts as a B200 with 4 SMs, so that small products take several
+// rounds.
+extern tb_device tb_model_device;
+
+// How many MMAs all launches have issued.
+extern uint64_t tb_model_mmas;
+
+// The order of threads and of asynchronous work follows from this.
+void tb_model_seed(uint64_t seed);
+
+// ---- Between runtime.c and the rest of the model ----
+
+// NULL, or the report.
+const char *tb_model_run(const char *kernel, unsigned blocks, unsigned threads, unsigned cluster_size,
+                         size_t shared_bytes, const void *params);
+
+bool tb_model_is_allocated(uintptr_t address, size_t size);
+
+// The model's cuTensorMapEncodeTiled.
+void *tb_model_map_encoder(void);
+
+#ifdef __cplusplus
+}
+#endif

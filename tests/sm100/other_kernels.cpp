@@ -1,0 +1,27 @@
+// The library's own kernels that run before and after a tcgen05 kernel, compiled for the model.
+#include "builtins.h"
+
+// NOLINTBEGIN(bugprone-suspicious-include): that is the point
+#include "cuda/copy.cu"
+#include "cuda/finish.cu"
+#include "cuda/upload.cu"
+#include "portable/plain.cu"
+#include "split/split.cu"
+// NOLINTEND(bugprone-suspicious-include)
+
+__attribute__((constructor)) static void add_kernels() {
+    TB_ADD_KERNEL(tb_copy_views);
+    TB_ADD_KERNEL(tb_finish_few_slices);
+    TB_ADD_KERNEL(tb_finish_many_slices);
+    TB_ADD_KERNEL(tb_upload_words);
+    TB_ADD_KERNEL(tb_plain_f32);
+    TB_ADD_KERNEL(tb_plain_c64);
+    TB_ADD_KERNEL(tb_prepare_split);
+    TB_ADD_KERNEL(tb_split_f32_to_bf16);
+    TB_ADD_KERNEL(tb_split_c64_to_bf16);
+    TB_ADD_KERNEL(tb_find_f16_scales);
+    TB_ADD_KERNEL(tb_split_f32_to_f16);
+    TB_ADD_KERNEL(tb_add_outliers);
+    TB_ADD_KERNEL(tb_join_complex_parts);
+    TB_ADD_KERNEL(tb_save_vetoed_b);
+}

@@ -1,0 +1,110 @@
+// Every Blackwell row of the table, through the library's own host code and the model, against the oracle.
+#include "sm100/kernels.h"
+#include "sm100/model/model.h"
+#include "support/described.h"
+#include "support/runner.h"
+
+#include "core/schedule.h"
+#include "cuda/gpu.h"
+#include "verify/plan.h"
+#include "verify/trial.h"
+
+#include <string.h>
+
+enum { CASES_PER_ROW = 45, CASES_PER_ROW_OF_PLANES = 20 };
+
+static bool multiplies_planes(const tb_kernel *kernel) {
+    return strstr(kernel->name, "bf16x6") || strstr(kernel->name, "fp16x3");
+}
+
+// The model works out every sum of a tile, however few of them the product has.
+static bool is_quick(const tb_case *c, const tb_kernel *kernel) {
+    tb_problem p = tb_lowered(*c);
+    int64_t depth = p.form == TB_RAGGED_K ? p.k / p.count : p.k;
+    double work = tb_tile_bound(&p, 128, 128) * (double)(depth + 128);
+    return work < (multiplies_planes(kernel) ? 3000 : 12000) && tb_case_weight(c) < 1e6;
+}
+
+// Returns whether the tensor cores had a part in it, which they do not where planes give way to plain FP32.
+static bool expect_right(const tb_case *c, const tb_kernel *kernel) {
+    tb_finding finding;
+    uint64_t earlier = tb_model_mmas;
+    tb_model_seed(c->seed);
+    ck_assert_msg(tb_run_case(c, kernel, &finding) == TB_PASSED, "%s: %s", kernel->name, finding.text);
+    return tb_model_mmas > earlier;
+}
+
+static void find_gpu(void) {
+    ck_assert_int_eq(tb_gpu_count(), 1);
+}
+
+START_TEST(row_is_right_on_the_cases_of_its_plan) {
+    const tb_kernel *kernel = &tb_sm100_kernels.rows[_i];
+    tb_plan plan = tb_make_plan(kernel, tb_gpu_device(0), 1 + (uint64_t)_i);
+    int wanted = multiplies_planes(kernel) ? CASES_PER_ROW_OF_PLANES : CASES_PER_ROW;
+    for (int drawn = 0, multiplied = 0; multiplied < wanted; drawn++) {
+        tb_case c;
+        ck_assert(drawn < 20 * wanted && tb_plan_next(&plan, &c));
+        multiplied += is_quick(&c, kernel) && expect_right(&c, kernel);
+    }
+}
+END_TEST
+
+#define ON_DEVICE .alpha.re = 1, .storage = TB_IN_DEVICE, .period = 19
+#define ALIGNED .a.padded = true, .b.padded = true, .c.padded = true
+
+static const int32_t gappy_groups[] = {130, 0, 0, 1, 0, 70, 0, 0, 3, 0};
+
+// What the random cases might miss. Every row that takes one of these runs it.
+static const tb_case strains[] = {
+    // More blocks of k than any kernel has stages, and the last of them short.
+    {TB_GEMM, TILEBLAS_BF16, .m = 130, .n = 136, .k = 11 * 64 + 8, ON_DEVICE},
+    {TB_GEMM, TILEBLAS_F8E4M3, TILEBLAS_F8E5M2, .m = 100, .n = 100, .k = 11 * 128 + 16, ON_DEVICE,
+     .a_scaling = TB_PER_LINE_AND_BLOCK, .b_scaling = TB_PER_LINE_AND_BLOCK},
+    // More tiles for each worker than the queue holds.
+    {TB_BMM, TILEBLAS_F16, .m = 9, .n = 40, .k = 16, .count = 40, ON_DEVICE},
+    // Tiles without k between others, whose sums are still in tensor memory.
+    {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_BF16, .m = 72, .n = 72, .k = 204, .count = TB_COUNT_OF(gappy_groups),
+     ON_DEVICE, .group_sizes = gappy_groups},
+    {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F32, .m = 72, .n = 72, .k = 204, .count = TB_COUNT_OF(gappy_groups),
+     ON_DEVICE, .group_sizes = gappy_groups, .precision = TILEBLAS_PRECISION_FAST},
+    {TB_RAGGED_DOT, TILEBLAS_F16, .m = 600, .n = 72, .k = 40, .count = TB_COUNT_OF(gappy_groups), ON_DEVICE,
+     .group_sizes = gappy_groups, .beta.re = 2},
+    // FP8 with m and n contiguous, over more than one box.
+    {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F8E5M2, TILEBLAS_F8E4M3, .m = 260, .n = 250, .k = 204, .count = 2,
+     ON_DEVICE, ALIGNED},
+    // Infinities and NaN, which stay in their group, and which planes leave to plain FP32.
+    {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F16, .m = 40, .n = 40, .k = 150, .count = 4, .alpha.re = 1,
+     .storage = TB_IN_DEVICE, .non_finite = true},
+    {TB_GEMM, TILEBLAS_F32, .m = 40, .n = 40, .k = 80, .alpha.re = 1, .beta.re = 1, .storage = TB_IN_DEVICE,
+     .non_finite = true, .precision = TILEBLAS_PRECISION_FAST},
+    // Triangles of several tiles, in place.
+    {TB_TRMM, TILEBLAS_BF16, .c_dtype = TILEBLAS_BF16, .m = 330, .n = 40, ON_DEVICE, .lower = true,
+     .in_place = true},
+    {TB_TRMM, TILEBLAS_F32, .m = 40, .n = 330, ON_DEVICE, .right = true, .lower = true, .unit_diagonal = true,
+     .in_place = true, .precision = TILEBLAS_PRECISION_FAST},
+};
+
+START_TEST(both_forms_are_right_under_strain) {
+    const tb_case *c = &strains[_i];
+    int runs[2] = {0};
+    for (size_t i = 0; i < tb_sm100_kernels.count; i++) {
+        const tb_kernel *kernel = &tb_sm100_kernels.rows[i];
+        if (!tb_kernel_takes(kernel, tb_gpu_device(0), c))
+            continue;
+        ck_assert(expect_right(c, kernel) || (c->non_finite && multiplies_planes(kernel)));
+        runs[strstr(kernel->name, "_pair") != NULL]++;
+    }
+    ck_assert(runs[0] > 0 && runs[1] > 0);
+}
+END_TEST
+
+int main(void) {
+    Suite *suite = suite_create("sm100 products");
+    TCase *plans = tb_add_case(suite, "plans"), *strained = tb_add_case(suite, "strains");
+    tcase_add_checked_fixture(plans, find_gpu, NULL);
+    tcase_add_checked_fixture(strained, find_gpu, NULL);
+    tcase_add_loop_test(plans, row_is_right_on_the_cases_of_its_plan, 0, (int)tb_sm100_kernels.count);
+    tcase_add_loop_test(strained, both_forms_are_right_under_strain, 0, TB_COUNT_OF(strains));
+    return tb_run_tests(suite);
+}

@@ -1,0 +1,41 @@
+#include "support/described.h"
+
+#include "dispatch/offload.h"
+
+#include <check.h>
+#include <fnmatch.h>
+
+tb_device tb_described_h100(void) {
+    return tb_reference_gpu;
+}
+
+tb_device tb_described_b200(bool passed_selftest) {
+    return (tb_device){.name = "NVIDIA B200",
+                       .capability = 100,
+                       .sm_count = 148,
+                       .memory_bytes = (size_t)180 << 30,
+                       .l2_bytes = (size_t)126 << 20,
+                       .clock_hz = 1.965e9,
+                       .bytes_per_second = 8e12,
+                       .passed_selftest = passed_selftest};
+}
+
+tb_problem tb_lowered(tb_case c) {
+    tb_call call = tb_case_call(&c);
+    tb_problem problem;
+    ck_assert(tb_lower(&call, &problem));
+    problem.host_group_sizes = c.sizes_on_device ? NULL : c.group_sizes;
+    return problem;
+}
+
+tb_choice tb_choice_for(tb_case c, tb_device device, tileblas_backend backend) {
+    tb_problem problem = tb_lowered(c);
+    tb_target target = {.device = &device, .workspace_limit = tb_case_workspace_limit(&c)};
+    return tb_choose(&problem, &target, &(tb_request){.backend = backend}, NULL);
+}
+
+void tb_expect_row(tb_choice choice, const char *pattern) {
+    ck_assert_msg(choice.kernel, "no row is chosen instead of %s: %s", pattern, choice.route.detail);
+    ck_assert_msg(fnmatch(pattern, choice.kernel->name, 0) == 0, "%s is chosen instead of %s",
+                  choice.kernel->name, pattern);
+}
