@@ -9,21 +9,14 @@ __device__ __forceinline__ uint32_t shared_address(const void *pointer) {
     return uint32_t(__cvta_generic_to_shared(pointer));
 }
 
-// Unless `present`, it writes zeros and reads nothing. Unless `wanted`, it does nothing, and without the
-// branch that would keep it from being scheduled among other work. Only 16-byte copies may go past L1.
+// Unless `present`, it writes zeros and reads nothing. It goes through L1, since a copy that goes past is
+// several times slower unless it keeps whole cache lines together.
 template <int BYTES>
-__device__ __forceinline__ void copy_async(uint32_t to, const void *from, bool present = true,
-                                           bool wanted = true) {
-    if constexpr (BYTES == 16)
-        asm volatile("{ .reg .pred absent, wanted; setp.eq.u32 absent, %2, 0; setp.ne.u32 wanted, %3, 0;\n"
-                     "@wanted cp.async.cg.shared.global.L2::128B [%0], [%1], 16, absent; }" ::"r"(to),
-                     "l"(from), "r"(int(present)), "r"(int(wanted))
-                     : "memory");
-    else
-        asm volatile("{ .reg .pred absent, wanted; setp.eq.u32 absent, %2, 0; setp.ne.u32 wanted, %3, 0;\n"
-                     "@wanted cp.async.ca.shared.global.L2::128B [%0], [%1], %4, absent; }" ::"r"(to),
-                     "l"(from), "r"(int(present)), "r"(int(wanted)), "n"(BYTES)
-                     : "memory");
+__device__ __forceinline__ void copy_async(uint32_t to, const void *from, bool present = true) {
+    asm volatile("{ .reg .pred absent; setp.eq.u32 absent, %2, 0;\n"
+                 "cp.async.ca.shared.global.L2::128B [%0], [%1], %3, absent; }" ::"r"(to),
+                 "l"(from), "r"(int(present)), "n"(BYTES)
+                 : "memory");
 }
 
 __device__ __forceinline__ void commit_copies() {

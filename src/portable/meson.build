@@ -1,8 +1,19 @@
-library_sources += files('gated.c', 'kernels.c', 'plain.c', 'tiled.c', 'tiled_plan.c')
-kernel_sources += {
-  'plain': [files('plain.cu'), any_gpu_code],
-  'tiled_f64': [files('tiled_f64.cu'), sm90_code + sm100_code],
-  'tiled_c128': [files('tiled_c128.cu'), sm90_code + sm100_code],
-  'tiled_f32': [files('tiled_f32.cu'), sm90_code + sm100_code],
-  'tiled_c64': [files('tiled_c64.cu'), sm90_code + sm100_code],
-}
+library_sources += files('dots.c', 'gated.c', 'kernels.c', 'outer.c', 'plain.c', 'tiled.c', 'tiled_plan.c', 'tiny.c')
+
+kernel_sources += {'plain': [files('plain.cu'), any_gpu_code]}
+foreach name : [
+  'dots',
+  'outer',
+  'tiled_bf16',
+  'tiled_c128',
+  'tiled_c64',
+  'tiled_f16',
+  'tiled_f32',
+  'tiled_f64',
+  'tiled_fp8',
+  'tiled_i8',
+  'tiny',
+  'tiny_mma',
+]
+  kernel_sources += {name: [files(name + '.cu'), sm90_code]}
+endforeach

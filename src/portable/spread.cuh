@@ -1,14 +1,9 @@
 // How the threads of a block share out the elements of a tile.
 #pragma once
 
-#include "core/base.h"
+#include "portable/layout.h"
 
 namespace tb {
-
-// Whether memory is denser along the second of two strides. A side of one element has the stride 0.
-__device__ __forceinline__ bool denser_along_second(int64_t first, int64_t second) {
-    return first == 0 || (second != 0 && tb_abs(second) <= tb_abs(first));
-}
 
 // In each pass a thread has one element of a tile, with neighbouring threads along i or along j. Which it is
 // can be left to run time, so one kernel reads and writes every layout in whole cache lines.
@@ -21,11 +16,11 @@ struct Spread {
     int i, j;           // of this thread's first element
     int step_i, step_j; // from one pass to the next
 
-    __device__ Spread(int64_t stride_i, int64_t stride_j)
-        : along_j(denser_along_second(stride_i, stride_j)),
-          i(int(along_j ? threadIdx.x / SIZE_J : threadIdx.x % SIZE_I)),
-          j(int(along_j ? threadIdx.x % SIZE_J : threadIdx.x / SIZE_I)),
-          step_i(along_j ? THREADS / SIZE_J : 0), step_j(along_j ? 0 : THREADS / SIZE_I) {}
+    // i counts the rows of `view`, and j its columns.
+    __device__ Spread(const tileblas_matrix &view, unsigned thread)
+        : along_j(tb_is_denser_along_rows(&view)), i(int(along_j ? thread / SIZE_J : thread % SIZE_I)),
+          j(int(along_j ? thread % SIZE_J : thread / SIZE_I)), step_i(along_j ? THREADS / SIZE_J : 0),
+          step_j(along_j ? 0 : THREADS / SIZE_I) {}
 
     // The passes below this number fall within the first size_i x size_j elements.
     __device__ int passes_within(int size_i, int size_j) const {
@@ -33,6 +28,11 @@ struct Spread {
             return 0;
         return 1 + int(along_j ? unsigned(size_i - i - 1) / (THREADS / SIZE_J)
                                : unsigned(size_j - j - 1) / (THREADS / SIZE_I));
+    }
+
+    // The same along j alone, counting on through a row of such tiles that is `length` long.
+    __device__ int passes_before(int length) const {
+        return along_j ? (length - j + SIZE_J - 1) / SIZE_J * PASSES : passes_within(SIZE_I, length);
     }
 };
 

@@ -4,6 +4,7 @@
 #include "cuda/finish.h"
 #include "cuda/repack.h"
 #include "cuda/workspace.h"
+#include "portable/layout.h"
 #include "portable/tiled_shapes.h"
 
 // Rows of tiles that are walked together span this many rows of d.
@@ -11,22 +12,18 @@ enum { BAND_ROWS = 1024 };
 
 // The ring of panels, which later holds the tile's sums.
 static size_t shared_bytes(const tb_tiled_shape *s) {
-    int ring = s->stages * s->k * (s->m + s->n + 2 * TB_TILED_PADDING(s->dtype));
-    int sums = s->warps_k * s->m * (s->n + 1);
-    return (size_t)(tb_max(ring, sums) * tb_dtype_size(s->dtype));
-}
-
-static bool elements_are_aligned(const tb_problem *p) {
-    uintptr_t addresses =
-        (uintptr_t)p->a.data | (uintptr_t)p->b.data | (uintptr_t)p->c.data | (uintptr_t)p->d.data;
-    return addresses % (uintptr_t)tb_dtype_size(p->a.dtype) == 0;
+    int64_t element = tb_dtype_is_fp8(s->dtype) ? 2 : tb_dtype_size(s->dtype); // FP8 is held as f16
+    int64_t skews = tb_dtype_is_complex(s->dtype) ? 4 * TB_TILED_PLANE_SKEW : 0;
+    int64_t ring = s->stages * (s->k * (s->m + s->n + 2 * TB_TILED_PADDING(s->dtype)) * element + skews);
+    int64_t sums = s->warps_k * TB_TILED_LAYER_BYTES(s->m, s->n, tb_dtype_size(tb_sum_dtype(s->dtype)));
+    return (size_t)tb_max(ring, sums);
 }
 
 static tileblas_status launch_grid(const tb_tiled_shape *shape, tb_tiled_plan plan, const tb_problem *problem,
                                    const uint32_t *gate, const tb_target *target) {
     tb_tiled_params params = {.schedule = tb_make_schedule(problem, shape->m, shape->n, BAND_ROWS / shape->m),
                               .gate = gate,
-                              .aligned = elements_are_aligned(problem),
+                              .simple_epilogue = !tb_is_fused(problem) && tb_elements_are_whole(problem),
                               .problem = *problem};
     params.schedule.slices = plan.slices;
     params.schedule.slice_k = (int32_t)tb_round_up(tb_ceil_div(problem->k, plan.slices), shape->k);
@@ -76,7 +73,10 @@ static tb_repack copies_for(const tb_problem *problem) {
 
 const char *tb_tiled_refusal(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
     const tb_tiled_shape *shape = kernel->config;
-    if (problem->a.dtype != shape->dtype)
+    if (problem->a.dtype != shape->dtype &&
+        !(tb_dtype_is_fp8(problem->a.dtype) && tb_dtype_is_fp8(shape->dtype)))
+        return tb_wrong_kind;
+    if (tb_dtype_size(shape->dtype) < 4 && (problem->form == TB_TRIANGULAR || tb_has_block_scales(problem)))
         return tb_wrong_kind;
     if (!tb_schedule_fits(problem, shape->m, shape->n))
         return "a size or the number of tiles is 2^30 or more";

@@ -1,41 +1,53 @@
-// The main loop of the f64, f32 and complex kernels: a ring of panels in shared memory, filled by
-// asynchronous copies and read through two sets of fragments in registers. The arithmetic is a parameter.
+// The main loop of the tiled kernels: a ring of panels in shared memory, read through two sets of fragments
+// in registers. The type of the factors chooses how panels are filled and how fragments are multiplied.
 #pragma once
 
 #include "cuda/grid.cuh"
+#include "portable/narrow_panel.cuh"
+#include "portable/panel.cuh"
 #include "portable/tiled_output.cuh"
+#include "portable/warp_math.cuh"
 
 namespace tb {
 
-template <template <int, int> class Arithmetic, int PADDING, int M, int N, int K, int WARPS_M, int WARPS_N,
-          int WARPS_K, int STAGES>
+template <typename Factor, tileblas_dtype DTYPE, int M, int N, int K, int WARPS_M, int WARPS_N, int WARPS_K,
+          int STAGES>
 class Tiled {
-    static constexpr int THREADS = 32 * WARPS_M * WARPS_N * WARPS_K;
-    static constexpr int WARP_M = M / WARPS_M, WARP_N = N / WARPS_N, WARP_K = K / WARPS_K;
-    static constexpr int PITCH_A = M + PADDING, PITCH_B = N + PADDING;
+    static constexpr int THREADS = 32 * WARPS_M * WARPS_N * WARPS_K, WARP_M = M / WARPS_M,
+                         WARP_N = N / WARPS_N;
+    static constexpr int LINES = K / ELEMENTS_PER_WORD<Factor>;
 
-    using Math = Arithmetic<WARP_M, WARP_N>;
-    using T = typename Math::Value;
-    using Output = TileOutput<T, M, N, WARPS_K, THREADS>;
+    using Word = WordOf<Factor>;
+    using Math = MathOf<Factor, WARP_M, WARP_N>;
+    using FragmentA = typename Math::FragmentA;
 
-    // In bytes: a stage is a panel of a and then one of b.
-    static constexpr int OFFSET_B = K * PITCH_A * sizeof(T), STAGE = OFFSET_B + K * PITCH_B * sizeof(T);
-    static constexpr int FRAGMENTS = WARP_K / Math::DEPTH;            // to a stage
+    // A stage is a panel of a and then one of b. Pitches and planes count words, and the rest bytes.
+    static constexpr int PITCH_A = M + TB_TILED_PADDING(DTYPE), PITCH_B = N + TB_TILED_PADDING(DTYPE);
+    static constexpr int SKEW = is_complex<Factor> ? TB_TILED_PLANE_SKEW / sizeof(Word) : 0;
+    static constexpr int PLANE_A = LINES * PITCH_A + SKEW, PLANE_B = LINES * PITCH_B + SKEW;
+    static constexpr int WORD_BYTES = is_complex<Factor> ? sizeof(Factor) : sizeof(Word); // over both planes
+    static constexpr int OFFSET_B = PLANE_A * WORD_BYTES, STAGE = OFFSET_B + PLANE_B * WORD_BYTES;
+
+    template <int EXTENT, int PITCH, int PLANE>
+    using PanelOf = std::conditional_t<is_narrow<Factor>, NarrowPanel<Factor, EXTENT, LINES, PITCH, THREADS>,
+                                       Panel<Factor, EXTENT, LINES, PITCH, PLANE, THREADS>>;
+
+    static constexpr int FRAGMENTS = LINES / FragmentA::LINES / WARPS_K; // of a stage, for each warp
     static constexpr int FETCHES = FRAGMENTS > 4 ? 4 : FRAGMENTS - 1; // that a stage's copies are spread over
     static_assert(FRAGMENTS % 2 == 0, "a stage must begin in the first set of fragments");
 
     const tb_tiled_params &params;
     const tb_tile &tile;
     char *ring;
-    Panel<T, M, K, PITCH_A, THREADS> a;
-    Panel<T, N, K, PITCH_B, THREADS> b;
-    typename Math::FragmentA fragments_a[2];
+    PanelOf<M, PITCH_A, PLANE_A> a;
+    PanelOf<N, PITCH_B, PLANE_B> b;
+    FragmentA fragments_a[2];
     typename Math::FragmentB fragments_b[2];
     Math math;
 
-    static __device__ int warp_row() { return int(threadIdx.x) / 32 % WARPS_M * WARP_M; }
-    static __device__ int warp_col() { return int(threadIdx.x) / (32 * WARPS_M) % WARPS_N * WARP_N; }
-    static __device__ int warp_layer() { return int(threadIdx.x) / (32 * WARPS_M * WARPS_N) % WARPS_K; }
+    static __device__ int warp_row() { return int(threadIdx.x / 32 % WARPS_M * WARP_M); }
+    static __device__ int warp_col() { return int(threadIdx.x / (32 * WARPS_M) % WARPS_N * WARP_N); }
+    static __device__ int warp_layer() { return int(threadIdx.x / (32 * WARPS_M * WARPS_N) % WARPS_K); }
 
     __device__ Tiled(const tb_tiled_params &params, const tb_tile &tile, char *ring)
         : params(params), tile(tile), ring(ring),
@@ -43,50 +55,67 @@ class Tiled {
           b(tb_view_transposed(params.problem.b), tile.matrix, tile.col, params.schedule.n, tile.k_begin,
             tile.k_end) {}
 
-    __device__ bool aligned() const { return !is_complex<T> || params.aligned; }
-
-    __device__ __forceinline__ void fetch(char *stage, int part, int parts) {
-        a.fetch(shared_address(stage), part, parts, aligned());
-        b.fetch(shared_address(stage + OFFSET_B), part, parts, aligned());
+    // Loads into registers hold up nothing until they are used, so they all start with the first part.
+    template <int PART, int PARTS>
+    __device__ __forceinline__ void fetch(char *stage) {
+        if constexpr (!is_narrow<Factor>) {
+            a.fetch(stage, PART, PARTS);
+            b.fetch(stage + OFFSET_B, PART, PARTS);
+        } else if constexpr (PART == 0) {
+            a.fetch();
+            b.fetch();
+        }
     }
 
     __device__ __forceinline__ void commit(char *stage) const {
-        if constexpr (is_complex<T>) {
-            if (!aligned()) {
-                a.fetch_unaligned(shared_address(stage));
-                b.fetch_unaligned(shared_address(stage + OFFSET_B));
-            }
+        if constexpr (is_narrow<Factor>) {
+            a.complete(stage);
+            b.complete(stage + OFFSET_B);
+        } else {
+            commit_copies();
         }
-        commit_copies();
     }
 
-    // Waits for the oldest stage in flight, which begins at `k`, and makes it what the product means.
-    __device__ __forceinline__ void receive(char *stage, int k) const {
+    // Makes a stage that begins at `k` what the product means by it.
+    __device__ __forceinline__ void amend(char *stage, int k) const {
         const tb_problem &p = params.problem;
-        await_copies<STAGES - 2>();
-        if constexpr (is_complex<T>) {
-            auto conjugate = [](T &x, int /*index*/, int /*k*/) { x.im = -x.im; };
-            if (p.a.conjugate)
-                a.amend(stage, conjugate);
-            if (p.b.conjugate)
-                b.amend(stage + OFFSET_B, conjugate);
-        }
+        auto conjugate = [](Word &x, bool imaginary, int /*index*/, int /*k*/) { x = imaginary ? -x : x; };
+        if (is_complex<Factor> && p.a.conjugate)
+            a.amend(stage, conjugate);
+        if (is_complex<Factor> && p.b.conjugate)
+            b.amend(stage + OFFSET_B, conjugate);
         if (p.form == TB_TRIANGULAR && k < tile.row + M && k + K > tile.row)
-            a.amend(stage, [&](T &x, int i, int j) {
-                int above = k + j - tile.row - i;
-                if (p.lower ? above > 0 : above < 0)
-                    x = T{};
-                else if (above == 0 && p.unit_diagonal)
-                    x = Element<T>::scalar({1, 0});
+            a.amend(stage, [&](Word &x, bool imaginary, int i, int j) {
+                int above = k + j - tile.row - i, outside = p.lower ? above : -above;
+                if (outside > (p.unit_diagonal ? -1 : 0))
+                    x = outside == 0 && !imaginary ? 1 : 0;
             });
+    }
+
+    // Waits for the oldest stage in flight.
+    __device__ __forceinline__ void receive(char *stage, int k) const {
+        if constexpr (!is_narrow<Factor>) {
+            await_copies<STAGES - 2>();
+            amend(stage, k);
+        }
         __syncthreads();
     }
 
     __device__ __forceinline__ void load_fragments(const char *stage, int index) {
-        const T *panel_a = reinterpret_cast<const T *>(stage) + warp_layer() * WARP_K * PITCH_A;
-        const T *panel_b = reinterpret_cast<const T *>(stage + OFFSET_B) + warp_layer() * WARP_K * PITCH_B;
-        fragments_a[index % 2].template load<PITCH_A>(panel_a + warp_row(), index);
-        fragments_b[index % 2].template load<PITCH_B>(panel_b + warp_col(), index);
+        int line = FragmentA::first_line(warp_layer() * FRAGMENTS) + FragmentA::first_line(index);
+        const Word *panel_a = reinterpret_cast<const Word *>(stage);
+        const Word *panel_b = reinterpret_cast<const Word *>(stage + OFFSET_B);
+        fragments_a[index % 2].template load<PITCH_A, PLANE_A>(panel_a + line * PITCH_A + warp_row());
+        fragments_b[index % 2].template load<PITCH_B, PLANE_B>(panel_b + line * PITCH_B + warp_col());
+    }
+
+    template <int INDEX = 0>
+    __device__ __forceinline__ void multiply_all_but_last(const char *current, char *spent) {
+        load_fragments(current, INDEX + 1);
+        fetch<INDEX, FETCHES>(spent);
+        math.multiply(fragments_a[INDEX % 2], fragments_b[INDEX % 2]);
+        if constexpr (INDEX + 2 < FRAGMENTS)
+            multiply_all_but_last<INDEX + 1>(current, spent);
     }
 
     // While one stage is multiplied, the one before it is filled again, a few copies at a time. Its only
@@ -94,7 +123,8 @@ class Tiled {
     __device__ __forceinline__ void multiply() {
 #pragma unroll 1
         for (int stage = 0; stage < STAGES - 1; stage++) {
-            fetch(ring + stage * STAGE, 0, 1);
+            if (stage == 0 || tile.k_begin + stage * K < tile.k_end)
+                fetch<0, 1>(ring + stage * STAGE);
             commit(ring + stage * STAGE);
         }
         int current = 0, spent = (STAGES - 1) * STAGE;
@@ -102,44 +132,22 @@ class Tiled {
         load_fragments(ring, 0);
 #pragma unroll 1
         for (int k = tile.k_begin; k < tile.k_end; k += K) {
-#pragma unroll
-            for (int index = 0; index < FRAGMENTS; index++) {
-                if (index + 1 < FRAGMENTS) {
-                    load_fragments(ring + current, index + 1);
-                    fetch(ring + spent, index, FETCHES);
-                } else {
-                    commit(ring + spent);
-                    spent = current;
-                    current = current + STAGE == STAGES * STAGE ? 0 : current + STAGE;
-                    receive(ring + current, k + K);
-                    load_fragments(ring + current, 0);
-                }
-                math.multiply(fragments_a[index % 2], fragments_b[index % 2]);
-            }
+            multiply_all_but_last(ring + current, ring + spent);
+            commit(ring + spent);
+            spent = current;
+            current = current + STAGE == STAGES * STAGE ? 0 : current + STAGE;
+            receive(ring + current, k + K);
+            load_fragments(ring + current, 0);
+            math.multiply(fragments_a[1], fragments_b[1]);
         }
         await_copies<0>();
         __syncthreads();
     }
 
     __device__ __forceinline__ void write() const {
-        T *sums = reinterpret_cast<T *>(ring);
-        math.template store<Output::PITCH>(sums + warp_layer() * Output::LAYER + warp_row() * Output::PITCH +
-                                           warp_col());
-        Output output(params.problem, tile, sums);
-        bool clustered = __clusterSizeInBlocks() > 1;
-        if (clustered) {
-            __cluster_barrier_arrive();
-            __cluster_barrier_wait();
-            output.gather_cluster();
-            __cluster_barrier_arrive_relaxed();
-        } else {
-            __syncthreads();
-        }
-        output.write(aligned());
-        // Shared memory must last until the other blocks have read it.
-        if (clustered)
-            __cluster_barrier_wait();
-        __syncthreads();
+        TileOutput<Factor, M, N, WARPS_K, THREADS> output(params.problem, tile, ring);
+        output.put(math, warp_layer(), warp_row(), warp_col());
+        output.write(params.simple_epilogue);
     }
 
     // The blocks of a cluster share a tile, and cut its range of k between them.
@@ -178,9 +186,8 @@ class Tiled {
 } // namespace tb
 
 // Defines a kernel from an entry of portable/tiled_shapes.h.
-#define TB_TILED_KERNEL(Arithmetic, function, dtype, m, n, k, warps_m, warps_n, warps_k, stages, blocks)     \
+#define TB_TILED_KERNEL(Factor, function, dtype, m, n, k, warps_m, warps_n, warps_k, stages, blocks)         \
     extern "C" __global__ void __launch_bounds__(32 * (warps_m) * (warps_n) * (warps_k), blocks)             \
         function(const __grid_constant__ tb_tiled_params params) {                                           \
-        tb::Tiled<Arithmetic, TB_TILED_PADDING(dtype), m, n, k, warps_m, warps_n, warps_k, stages>::solve(   \
-            params);                                                                                         \
+        tb::Tiled<Factor, dtype, m, n, k, warps_m, warps_n, warps_k, stages>::solve(params);                 \
     }

@@ -1,6 +1,5 @@
-#include "portable/math_f32.cuh"
 #include "portable/tiled.cuh"
 
-#define KERNEL(function, row, ...) TB_TILED_KERNEL(tb::ComplexFma, function, __VA_ARGS__)
+#define KERNEL(function, row, ...) TB_TILED_KERNEL(tb::Complex<float>, function, __VA_ARGS__)
 
 TB_TILED_C64_SHAPES(KERNEL)

@@ -30,8 +30,11 @@ static double predict(const tb_tiled_shape *shape, const tb_problem *p, tb_tiled
     double terms = (tb_dtype_is_complex(shape->dtype) ? 4.0 : 1.0) * shape->m * shape->n * shape->k;
     bool fp32 = shape->dtype == TILEBLAS_F32 || shape->dtype == TILEBLAS_C64;
     double step = terms / 128 * (fp32 ? 1.25 : 1.03) + (shape->m + shape->n) * shape->k / 32.0;
+    bool narrow = tb_dtype_size(shape->dtype) < 4;
+    if (narrow)
+        step = (shape->m + shape->n) * shape->k / 12.0;
     double busy = per_sm * (steps * step + shape->m * shape->n / 4.0) / device->clock_hz;
-    double waiting = ceil(per_sm / shape->blocks_per_sm) * (1e-6 + steps * 0.25e-6);
+    double waiting = ceil(per_sm / shape->blocks_per_sm) * (1e-6 + steps * (narrow ? 0.7e-6 : 0.25e-6));
     double seconds = 1.2e-6 + (plan.cluster > 1 ? 0.7e-6 : 0) +
                      fmax(fmax(busy, waiting), tb_problem_bytes(p) / (0.85 * device->bytes_per_second));
     return seconds + (plan.slices > 1 ? tb_finish_seconds(p, plan.slices, device) : 0);
@@ -56,5 +59,7 @@ tb_tiled_plan tb_plan_tiled(const tb_tiled_shape *shape, const tb_problem *p, co
         if (plan.seconds < best.seconds)
             best = plan;
     }
+    double per_sm = ceil(tiles * best.cluster * best.slices / target->device->sm_count);
+    best.resident = per_sm < shape->blocks_per_sm && best.seconds > 6e-6 ? (int)per_sm : 0;
     return best;
 }

@@ -1,0 +1,22 @@
+// Facts about views that decide how threads go over them.
+#pragma once
+
+#include "core/problem.h"
+
+// Whether neighbours in a row are closer than neighbours in a column. A side of one element has the stride 0.
+TB_INLINE bool tb_is_denser_along_rows(const tileblas_matrix *view) {
+    return view->row_stride == 0 ||
+           (view->col_stride != 0 && tb_abs(view->col_stride) <= tb_abs(view->row_stride));
+}
+
+// The view or its transpose, whichever is denser along its rows.
+TB_INLINE tileblas_matrix tb_along_dense_side(const tileblas_matrix *view) {
+    return tb_is_denser_along_rows(view) ? *view : tb_view_transposed(*view);
+}
+
+// False only for complex numbers that are aligned as their parts are, but not as a whole.
+static inline bool tb_elements_are_whole(const tb_problem *p) {
+    uintptr_t addresses =
+        (uintptr_t)p->a.data | (uintptr_t)p->b.data | (uintptr_t)p->c.data | (uintptr_t)p->d.data;
+    return addresses % (uintptr_t)tb_dtype_size(p->a.dtype) == 0;
+}
