@@ -7,6 +7,12 @@
 
 enum { TB_MAX_TERMS = 6, TB_MAX_RUNS = 2, TB_PLANE_BLOCK = 64 };
 
+// The stages that hold a term's planes, counted from the oldest one that is not yet free. They are the same
+// for the first term to use a stage, and only for that.
+typedef struct tb_staged_term {
+    int32_t a, b;
+} tb_staged_term;
+
 // The problem's a and b show plane 0. The other planes lie beside it in each row (each column, if the view is
 // column-major), so a leading dimension holds them all. Where rows run along k, every plane is padded with
 // zeros to a multiple of TB_PLANE_BLOCK. A triangle holds its zeros and its unit diagonal. For TB_RAGGED_M,
@@ -17,12 +23,18 @@ typedef struct tb_planes {
     int32_t runs;
     int32_t run_terms[TB_MAX_RUNS]; // add up to `terms`
     float run_weights[TB_MAX_RUNS];
-    const uint32_t
-        *veto; // optional, on the device: if it is not 0 when the kernel starts, nothing is written
+
+    // The first `count` terms have each plane once, so a kernel can load only those, one to a stage.
+    int32_t count;
+    tb_staged_term staged_terms[TB_MAX_RUNS][TB_MAX_TERMS];
+    int32_t run_frees[TB_MAX_RUNS]; // stages; they add up to `count`
+
+    // Optional, on the device. If it is not 0 when the kernel starts, nothing is written.
+    const uint32_t *veto;
 } tb_planes;
 
 // Ordinary factors.
 static inline tb_planes tb_single_plane(void) {
-    tb_planes planes = {1, {0}, {0}, 1, {1}, {1}, NULL};
+    tb_planes planes = {1, {0}, {0}, 1, {1}, {1}, 1, {{{0, 0}}}, {1}, NULL};
     return planes;
 }

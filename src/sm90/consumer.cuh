@@ -65,7 +65,7 @@ class Consumer {
 #pragma unroll 1
         for (int runs = blocks * p.planes.runs, run = 0; runs > 0; runs--, run ^= p.planes.runs - 1) {
             float weight = p.planes.run_weights[run];
-            loop.template multiply<Mma>(partial, p.planes.run_terms[run], false);
+            loop.template multiply_run<Mma>(partial, p.planes, run);
 #pragma unroll
             for (int i = 0; i < C::sums_per_thread; i++)
                 total[i] += weight * partial[i];
@@ -153,14 +153,14 @@ class Consumer {
     // Returns false, and leaves the sums as they are, for a zero product.
     __device__ __forceinline__ bool sum_tile(Sums &sums, const tb_tile &tile, const Strip &strip) {
         constexpr bool promoted = C::summation == TB_SUM_PROMOTED;
-        int all = blocks_of(p, tile.k_end - tile.k_begin), terms = promoted ? p.planes.terms : 1;
+        int all = blocks_of(p, tile.k_end - tile.k_begin), planes = promoted ? p.planes.count : 1;
         Blocks blocks = needed_blocks(tile, all);
-        loop.pass_over(blocks.first * terms);
+        loop.pass_over(blocks.first * planes);
         if constexpr (!promoted)
             sum_directly(sums, blocks.count, blocks.diagonal);
         else if (blocks.count > 0)
             sum_promoting(sums, strip, (tile.k_begin >> p.block_k_log2) + blocks.first, blocks.count);
-        loop.pass_over((all - blocks.first - blocks.count) * terms);
+        loop.pass_over((all - blocks.first - blocks.count) * planes);
         return blocks.count > 0;
     }
 

@@ -35,9 +35,9 @@ class Loader {
     template <bool Shared>
     __device__ void load(FactorReader reader, int blocks) {
         const int32_t *plane_offsets = is_a ? p.planes.a_offsets : p.planes.b_offsets;
-        int terms = C::summation == TB_SUM_PROMOTED ? p.planes.terms : 1;
+        int planes = C::summation == TB_SUM_PROMOTED ? p.planes.count : 1;
 #pragma unroll 1
-        for (int count = blocks * terms, term = 0; count > 0; count--, stages.advance()) {
+        for (int count = blocks * planes, term = 0; count > 0; count--, stages.advance()) {
             ptx::Barrier full = stages.full(stages.slot);
             int plane_offset = C::summation == TB_SUM_PROMOTED ? plane_offsets[term] : 0;
             stages.wait_until_empty();
@@ -49,7 +49,7 @@ class Loader {
                                                            : ptx::tma_load(to, map, at, full);
                                                 });
             }
-            if (++term == terms) {
+            if (++term == planes) {
                 term = 0;
                 reader.advance();
             }

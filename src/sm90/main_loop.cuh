@@ -20,16 +20,22 @@ class MainLoop {
             ptx::arrive_in_cluster(their_empty + slot * Ring::bytes_per_slot);
     }
 
+    __device__ Ring ahead(int count) const {
+        bool wraps = stages.slot + count >= stages.size;
+        return {stages.barriers, stages.size, stages.slot + count - (wraps ? stages.size : 0),
+                stages.lap ^ wraps};
+    }
+
     template <tb_sm90_mma Mma>
-    __device__ void issue_block(Sums &sums, int slot, int part, bool accumulate) const {
+    __device__ void issue_block(Sums &sums, int a_slot, int b_slot, int part, bool accumulate) const {
         constexpr int layouts = Mma >= TB_MMA_F16_K_K && Mma <= TB_MMA_BF16_MN_MN ? Mma - TB_MMA_F16_K_K : 0;
         constexpr bool a_mn_major = layouts & 2, b_mn_major = layouts & 1;
         // A step along k is 32 bytes of a line, or 16 lines.
         constexpr uint32_t a_step = a_mn_major ? 16 * TB_BLOCK_BYTES : 32;
         constexpr uint32_t b_step = b_mn_major ? 16 * TB_BLOCK_BYTES : 32;
         uint32_t b_slab = C::stage(0) + C::a_bytes + part * C::mma_n * TB_BLOCK_BYTES;
-        ptx::Descriptor a = ptx::Descriptor::of(a_slab, a_mn_major).moved<C::stage_bytes>(slot);
-        ptx::Descriptor b = ptx::Descriptor::of(b_slab, b_mn_major).moved<C::stage_bytes>(slot);
+        ptx::Descriptor a = ptx::Descriptor::of(a_slab, a_mn_major).moved<C::stage_bytes>(a_slot);
+        ptx::Descriptor b = ptx::Descriptor::of(b_slab, b_mn_major).moved<C::stage_bytes>(b_slot);
         ptx::wgmma_fence();
 #pragma unroll
         for (int step = 0; step < TB_BLOCK_BYTES / 32; step++)
@@ -70,13 +76,13 @@ class MainLoop {
     template <tb_sm90_mma Mma>
     __device__ void multiply(Sums &sums, int count, bool accumulate) {
         stages.wait_until_full();
-        issue_block<Mma>(sums, stages.slot, 0, accumulate);
+        issue_block<Mma>(sums, stages.slot, stages.slot, 0, accumulate);
 #pragma unroll 1
         while (--count > 0) {
             int previous = stages.slot;
             stages.advance();
             stages.wait_until_full();
-            issue_block<Mma>(sums, stages.slot, 0, true);
+            issue_block<Mma>(sums, stages.slot, stages.slot, 0, true);
             ptx::wgmma_wait<1>();
             release(previous);
         }
@@ -85,12 +91,29 @@ class MainLoop {
         stages.advance();
     }
 
+    // The sum of one run of terms, from the stages that hold their planes.
+    template <tb_sm90_mma Mma>
+    __device__ void multiply_run(Sums &sums, const tb_planes &planes, int run) {
+        int term = 0;
+#pragma unroll 1
+        do {
+            tb_staged_term held = planes.staged_terms[run][term];
+            if (held.a == held.b)
+                ahead(held.a).wait_until_full();
+            issue_block<Mma>(sums, ahead(held.a).slot, ahead(held.b).slot, 0, term > 0);
+        } while (++term < planes.run_terms[run]);
+        complete(sums);
+#pragma unroll 1
+        for (int count = planes.run_frees[run]; count > 0; count--, stages.advance())
+            release(stages.slot);
+    }
+
     // The product over the next stage, for one part of the tile's width. The last part uses the stage up.
     template <tb_sm90_mma Mma>
     __device__ void multiply_part(Sums &sums, int part) {
         if (part == 0)
             stages.wait_until_full();
-        issue_block<Mma>(sums, stages.slot, part, false);
+        issue_block<Mma>(sums, stages.slot, stages.slot, part, false);
         int slot = stages.slot;
         if (part == C::parts - 1)
             stages.advance();

@@ -10,17 +10,25 @@
 // Offsets count planes here. Small terms come first, and the largest has a run to itself: its products have
 // so few bits that the tensor cores sum them almost exactly, and the small ones join it in a rounded
 // addition.
-static const struct {
-    tileblas_dtype dtype;
-    int planes;
-    tb_planes terms;
-} schemes[] = {
-    [TB_BF16X6] = {TILEBLAS_BF16,
-                   3,
-                   {6, {2, 0, 1, 1, 0, 0}, {0, 2, 1, 0, 1, 0}, 2, {5, 1}, {BF16_WEIGHT, BF16_WEIGHT}, NULL}},
-    [TB_FP16X3] = {TILEBLAS_F16,
-                   2,
-                   {3, {1, 0, 0}, {0, 1, 0}, 2, {2, 1}, {1.0F / (1 << TB_LOW_PLANE_SHIFT), 1}, NULL}},
+static const tb_planes schemes[] = {
+    [TB_BF16X6] = {.terms = 6,
+                   .a_offsets = {1, 2, 0, 1, 0, 0},
+                   .b_offsets = {1, 0, 2, 0, 1, 0},
+                   .runs = 2,
+                   .run_terms = {5, 1},
+                   .run_weights = {BF16_WEIGHT, BF16_WEIGHT},
+                   .count = 3,
+                   .staged_terms = {{{0, 0}, {1, 1}, {0, 1}, {2, 2}, {2, 0}}, {{1, 0}}},
+                   .run_frees = {1, 2}},
+    [TB_FP16X3] = {.terms = 3,
+                   .a_offsets = {1, 0, 0},
+                   .b_offsets = {0, 1, 0},
+                   .runs = 2,
+                   .run_terms = {2, 1},
+                   .run_weights = {1.0F / (1 << TB_LOW_PLANE_SHIFT), 1},
+                   .count = 2,
+                   .staged_terms = {{{0, 0}, {1, 1}}, {{1, 0}}},
+                   .run_frees = {0, 2}},
 };
 
 bool tb_split_can_lay_out(const tb_problem *p) {
@@ -98,13 +106,14 @@ static tileblas_matrix place_planes(tb_split_factor *f, tb_split_scheme scheme, 
     int64_t rows = f->source.rows * (f->rows_are_lines ? parts : 1);
     f->plane_stride =
         (int32_t)(tb_round_up(f->source.cols, TB_PLANE_BLOCK) * (f->rows_are_lines ? 1 : parts));
-    f->row_stride = (int64_t)f->plane_stride * schemes[scheme].planes;
+    f->row_stride = (int64_t)f->plane_stride * schemes[scheme].count;
     f->matrix_stride = count > 1 ? rows * f->row_stride : 0;
     f->imaginary_offset = first_imaginary_line(f) * (f->rows_are_lines ? f->row_stride : 1);
     f->planes = take(memory, count * rows * f->row_stride * (int64_t)sizeof *f->planes);
-    tileblas_matrix view = tileblas_batched(
-        tileblas_row_major(f->planes, schemes[scheme].dtype, f->source.rows, f->source.cols, f->row_stride),
-        count, f->matrix_stride);
+    tileblas_dtype dtype = scheme == TB_BF16X6 ? TILEBLAS_BF16 : TILEBLAS_F16;
+    tileblas_matrix view =
+        tileblas_batched(tileblas_row_major(f->planes, dtype, f->source.rows, f->source.cols, f->row_stride),
+                         count, f->matrix_stride);
     return f->rows_are_lines ? view : tb_view_transposed(view);
 }
 
@@ -164,7 +173,7 @@ void tb_split_lay_out(tb_split_layout *layout, tb_split_scheme scheme, const tb_
     product->b = tb_view_normalized(product->b);
     layout->bytes = memory.used;
 
-    layout->planes = schemes[scheme].terms;
+    layout->planes = schemes[scheme];
     layout->planes.veto = &params->guard->veto;
     for (int term = 0; term < layout->planes.terms; term++) {
         layout->planes.a_offsets[term] *= a->plane_stride;

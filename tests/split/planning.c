@@ -55,8 +55,10 @@ static const char *end_of(const tileblas_matrix *view) {
 }
 
 static const char *end_of_planes(const tileblas_matrix *plane_0, const int32_t *offsets) {
-    // The first two terms have the last plane of each factor.
-    return end_of(plane_0) + tb_max(offsets[0], offsets[1]) * tb_dtype_size(plane_0->dtype);
+    int64_t last = 0;
+    for (int term = 0; term < TB_MAX_TERMS; term++)
+        last = tb_max(last, offsets[term]);
+    return end_of(plane_0) + last * tb_dtype_size(plane_0->dtype);
 }
 
 static void assert_parts_are_in_order(const tb_split_layout *layout) {
@@ -90,10 +92,39 @@ START_TEST(the_parts_of_a_layout_do_not_overlap) {
 }
 END_TEST
 
+// A bit for the term with these planes.
+static unsigned term_bit(const tb_split_layout *layout, int a_term, int b_term) {
+    const tb_split_factor *factors = layout->params.factors;
+    return 1U << (layout->planes.a_offsets[a_term] / factors[0].plane_stride * layout->planes.count +
+                  layout->planes.b_offsets[b_term] / factors[1].plane_stride);
+}
+
+START_TEST(staged_terms_are_the_terms_of_their_run) {
+    tb_problem problem = lowered(routes[0].call);
+    tb_split_layout layout;
+    tb_split_lay_out(&layout, _i, &problem, NULL);
+    const tb_planes *planes = &layout.planes;
+    int term = 0, freed = 0, awaited = 0;
+    for (int run = 0; run < planes->runs; freed += planes->run_frees[run++]) {
+        unsigned listed = 0, staged = 0;
+        for (int i = 0; i < planes->run_terms[run]; i++, term++) {
+            int a = freed + planes->staged_terms[run][i].a, b = freed + planes->staged_terms[run][i].b;
+            awaited += a == b && a == awaited;
+            ck_assert_int_lt(tb_max(a, b), awaited);
+            listed |= term_bit(&layout, term, term);
+            staged |= term_bit(&layout, a, b);
+        }
+        ck_assert_uint_eq(staged, listed);
+    }
+    ck_assert(awaited == planes->count && freed == planes->count);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("split planning");
     TCase *tests = tb_add_case(suite, "planning");
     tcase_add_loop_test(tests, planes_are_chosen_where_they_pay, 0, TB_COUNT_OF(routes));
     tcase_add_loop_test(tests, the_parts_of_a_layout_do_not_overlap, 0, TB_FAMILY_COUNT);
+    tcase_add_loop_test(tests, staged_terms_are_the_terms_of_their_run, TB_BF16X6, TB_FP16X3 + 1);
     return tb_run_tests(suite);
 }
