@@ -21,27 +21,26 @@ typedef struct family {
     bounds misaligned;                 // the slowdown when only single elements are aligned
 } family;
 
-static const double launch_seconds = 2.2e-6;
 static const double matrix_seconds = 0.41e-6; // of one SM, however small the matrix
 static const double share_of_bandwidth = 0.92;
 
-static const family *family_of(const tb_problem *problem) {
-    static const family f64 = {0.92, 37, 48, 0.10, 2.6, 5.9e-3, {1.45, 1.3, 1.4}},
-                        c128 = {0.88, 20, 39, 0.20, 5.3, 0.8e-3, {1, 1, 1}},
-                        f32 = {0.76, 33, 21, 0.18, 15, 2.7e-3, {1.1, 1.3, 1.4}},
-                        c64 = {0.76, 29, 12, 0.30, 4.0, 3.3e-3, {1, 1.2, 1.1}},
-                        tf32 = {0.46, 50, 67, 0.10, 3.9, 4.8e-3, {2.3, 1.4, 1.3}},
-                        half = {0.73, 44, 66, 0.055, 3.5, 0.2e-3, {7.5, 2.5, 5}},
-                        eight_bit = {0.69, 32, 62, 0.04, 8.1, 0.6e-3, {20, 1.5, 1.5}};
+static family family_of(const tb_problem *problem) {
+    const family f64 = {0.988, 20.3, 35, 0.0833, 1.51, 0.000723, {1.85, 1.35, 1.46}},
+                 c128 = {0.977, 5.71, 59.3, 0.174, 6.32, 0.00038, {1, 1, 1}},
+                 f32 = {0.734, 39.5, 9.96, 0.167, 8.22, 0.000682, {1.04, 0.977, 1.15}},
+                 c64 = {0.829, 26.4, 5.09, 0.232, 8.24, 0.00265, {1.02, 0.933, 1.26}},
+                 tf32 = {0.479, 55.4, 10.6, 0.0537, 5.98, 0.00126, {3.04, 1.21, 1.5}},
+                 half = {0.769, 55.4, 50.6, 0.0344, 0.48, 0.000145, {9.38, 1.95, 5.93}},
+                 eight_bit = {0.772, 54.1, 482, 0.0367, 0.811, 0.000414, {41.8, 1.51, 6.18}};
     bool cut = problem->precision == TILEBLAS_PRECISION_TF32;
     switch (problem->a.dtype) {
-    case TILEBLAS_F64: return &f64;
-    case TILEBLAS_C128: return &c128;
-    case TILEBLAS_F32: return cut ? &tf32 : &f32;
-    case TILEBLAS_C64: return cut ? &tf32 : &c64;
+    case TILEBLAS_F64: return f64;
+    case TILEBLAS_C128: return c128;
+    case TILEBLAS_F32: return cut ? tf32 : f32;
+    case TILEBLAS_C64: return cut ? tf32 : c64;
     case TILEBLAS_F16:
-    case TILEBLAS_BF16: return &half;
-    default: return &eight_bit;
+    case TILEBLAS_BF16: return half;
+    default: return eight_bit;
     }
 }
 
@@ -69,29 +68,30 @@ static double bytes_of(const tb_problem *problem, tileblas_dtype output) {
 
 double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t alignment,
                      const tb_device *device) {
-    const family *f = family_of(problem);
+    family f = family_of(problem);
     tileblas_dtype dtype = problem->a.dtype;
     work w = work_of(problem);
     double rate =
-        f->share_of_peak * tb_peak_flops(device, dtype, problem->precision == TILEBLAS_PRECISION_TF32);
-    double area = sqrt((w.m * w.m + f->tile * f->tile) * (w.n * w.n + f->tile * f->tile));
-    bounds t = {(tb_dtype_is_complex(dtype) ? 8 : 2) * area * (w.k + f->extra_depth) / rate,
+        f.share_of_peak * tb_peak_flops(device, dtype, problem->precision == TILEBLAS_PRECISION_TF32);
+    double area = sqrt((w.m * w.m + f.tile * f.tile) * (w.n * w.n + f.tile * f.tile));
+    bounds t = {(tb_dtype_is_complex(dtype) ? 8 : 2) * area * (w.k + f.extra_depth) / rate,
                 bytes_of(problem, output) / w.calls / (share_of_bandwidth * device->bytes_per_second),
-                1e-6 * f->latency_us * sqrt(w.k)};
+                1e-6 * f.latency_us * sqrt(w.k)};
     if (w.m == 1 || w.n == 1) { // it has kernels of their own for vectors
         t.arithmetic = 0;
-        t.latency /= 2;
+        t.latency *= 0.167;
     } else if (alignment < TB_LT_BEST_ALIGNMENT) {
         double best = TB_LT_BEST_ALIGNMENT;
         double degree = log2(best / (double)alignment) / log2(fmax(best / (double)tb_dtype_size(dtype), 2));
-        t.arithmetic *= pow(f->misaligned.arithmetic, degree);
-        t.traffic *= pow(f->misaligned.traffic, degree);
-        t.latency *= pow(f->misaligned.latency, degree);
+        t.arithmetic *= pow(f.misaligned.arithmetic, degree);
+        t.traffic *= pow(f.misaligned.traffic, degree);
+        t.latency *= pow(f.misaligned.latency, degree);
     }
     t.arithmetic = w.matrices / w.calls * fmax(t.arithmetic, matrix_seconds / device->sm_count);
 
     // The bounds overlap, so these are maxima with rounded corners. The tail cannot outlast the work.
-    double busy = sqrt(hypot(t.arithmetic * t.arithmetic, t.traffic * t.traffic));
-    double tail = 1e-6 * (f->tail_us + f->tail_us_per_depth * fmin(w.k, 8192));
-    return w.calls * (launch_seconds + hypot(busy + busy * tail / (busy + tail), t.latency));
+    double busy = tb_overlapped(t.arithmetic, t.traffic);
+    double tail = 1e-6 * (f.tail_us + f.tail_us_per_depth * fmin(w.k, 8192));
+    double launch = (w.m == 1 || w.n == 1 ? 1.81e-6 : 1.45e-6) + 0.736e-6 * tb_miss_rate(problem);
+    return w.calls * (launch + hypot(busy + busy * tail / (busy + tail), t.latency));
 }

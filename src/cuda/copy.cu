@@ -58,7 +58,7 @@ struct TileCopy {
         int64_t step = lines_per_pass * (along_rows ? from.row_stride : from.col_stride);
         Element *mine = &tile[row * pitch + col];
         int tile_step = lines_per_pass * (along_rows ? pitch : 1);
-        tb::await_prior_grids();
+        tb::await_prior_grids(source);
 
         Element values[passes];
 #pragma unroll

@@ -33,7 +33,7 @@ tileblas_status tb_describe_factor(const tb_problem *problem, const tb_planes *p
     int box_cols = TB_BLOCK_BYTES / (int)tb_dtype_size(view.dtype);
     // Boxes that lie mostly outside the matrix are slow. What they would have covered only feeds sums that
     // are never stored.
-    int needed = (int)tb_min(lines, tb_round_up(view.rows, mn_major ? box_cols : 16));
+    int needed = (int)tb_round_up(tb_min(lines, view.rows), mn_major ? box_cols : 16);
     int rows = mn_major ? box_cols : needed;
     *loads = (tb_factor_loads){.boxes = mn_major ? needed / box_cols : 1,
                                .box_rows = shared ? rows / 2 : rows,

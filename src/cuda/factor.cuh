@@ -8,7 +8,7 @@
 namespace tb {
 
 class FactorReader {
-    const tb_factor_loads &factor;
+    const tb_factor_loads factor;
     tb_box_origin origin;
     uint32_t half_offset; // where this block's half of a shared box goes
 
@@ -23,6 +23,8 @@ class FactorReader {
                                 : tb_box_origin{inner, outer, factor.batched ? tile.matrix : 0, 0};
         half_offset = first_row * TB_BLOCK_BYTES;
     }
+
+    __device__ int bytes() const { return factor.bytes; }
 
     // Calls load(address, origin) for each box of this block of k.
     template <int MostBoxes = 4, typename Load>

@@ -54,8 +54,8 @@ tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int s
 }
 
 double tb_finish_seconds(const tb_problem *problem, int slices, const tb_device *device) {
-    const double launch = 2e-6, share_of_peak = 0.7;
+    const double launch = 1.82e-6, per_slice = 11.7e-9, share_of_peak = 0.42;
     double bytes =
         (double)tb_sums_bytes(problem, slices) + tb_view_bytes(&problem->c) + tb_view_bytes(&problem->d);
-    return launch + bytes / (share_of_peak * device->bytes_per_second);
+    return launch + slices * per_slice + bytes / (share_of_peak * device->bytes_per_second);
 }

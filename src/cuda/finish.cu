@@ -75,7 +75,7 @@ __device__ __forceinline__ void finish(const tb_finish_params &params) {
     const auto *next = static_cast<const Run<Sum> *>(params.sums.data) +
                        tb_view_offset(&params.sums, matrix, row, col) / length;
     int64_t stride = params.sums.batch_stride * p.d.batch_count / length;
-    tb::await_prior_grids();
+    tb::await_prior_grids(next);
     if (line >= p.d.batch_count * p.m || col >= p.n)
         return;
 

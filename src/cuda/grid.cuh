@@ -11,4 +11,16 @@ __device__ __forceinline__ void await_prior_grids() {
 #endif
 }
 
+// The same, once the first addresses are worked out. Unless the wait depends on them, ptxas moves it ahead of
+// the hundred instructions that it should hide.
+__device__ __forceinline__ void await_prior_grids(const void *address, const void *other = nullptr) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("{ .reg .pred same; setp.eq.u64 same, %0, %1;\n"
+                 "@same griddepcontrol.wait; @!same griddepcontrol.wait; }" ::"l"(address),
+                 "l"(other)
+                 : "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 } // namespace tb

@@ -1,7 +1,21 @@
-// The most arithmetic that a described GPU can do. No CUDA types appear here.
+// What cost models share. Their other constants are fitted, as docs/architecture.md describes.
 #pragma once
 
 #include "core/kernel.h"
+
+#include <math.h>
+
+// The time of two things that go on at once, and get in each other's way where they take about as long.
+static inline double tb_overlapped(double x, double y) {
+    return sqrt(sqrt(x * x * x * x + y * y * y * y));
+}
+
+// The chance that a load has to go past L2: small operands have mostly just been written or used.
+static inline double tb_miss_rate(const tb_problem *problem) {
+    const double even_odds_bytes = 40e3;
+    double bytes = tb_problem_bytes(problem);
+    return bytes / (bytes + even_odds_bytes);
+}
 
 // Real floating-point operations a second for factors of type `dtype`, on tensor cores where the GPU has them
 // for that type. F32 and C64 use them only with `tf32`.

@@ -67,9 +67,12 @@ const char *tb_repack_refusal(tb_repack repack, const tb_problem *problem, const
 double tb_repack_seconds(tb_repack repack, const tb_problem *problem, const tb_device *device) {
     if (!repack.a && !repack.b)
         return 0;
-    const double launch = 2.5e-6, share_of_peak = 0.75;
+    // Narrow types are bound by the number of elements, which are read one by one.
+    const double launch = 2.6e-6, share_of_peak = 0.827, clocks_per_element = 0.0391;
     panels whole = plan_panels(repack, problem, INFINITY);
-    return launch + 2 * (whole.a_bytes + whole.b_bytes) / (share_of_peak * device->bytes_per_second);
+    double bytes = whole.a_bytes + whole.b_bytes, elements = bytes / (double)tb_dtype_size(problem->a.dtype);
+    return launch + 2 * bytes / (share_of_peak * device->bytes_per_second) +
+           elements * clocks_per_element / (device->sm_count * device->clock_hz);
 }
 
 // Points `view` at its copy in `memory`, and returns the job that makes the copy.
@@ -91,6 +94,13 @@ static tb_copy_job redirect(tb_copy copy, tileblas_matrix *view, void *memory) {
                                                                                    tb_abs(from.row_stride))};
     job.tiles = job.tiles_across * job.tiles_down * (uint32_t)from.batch_count;
     return job;
+}
+
+tb_problem tb_repacked(tb_repack repack, const tb_problem *problem) {
+    tb_problem repacked = *problem;
+    (void)redirect(repack.a, &repacked.a, NULL);
+    (void)redirect(repack.b, &repacked.b, NULL);
+    return repacked;
 }
 
 typedef struct copies {

@@ -29,6 +29,9 @@ const char *tb_repack_refusal(tb_repack repack, const tb_problem *problem, const
 // Pure. The time that the copies add.
 double tb_repack_seconds(tb_repack repack, const tb_problem *problem, const tb_device *device);
 
+// Pure. The problem with the layouts that its factors have once they are copied. Copies have no address.
+tb_problem tb_repacked(tb_repack repack, const tb_problem *problem);
+
 // Solves one panel. Once it has been called, running short of memory is no longer an untouched output, so it
 // should do without workspace if it must.
 typedef tileblas_status tb_panel_solver(const tb_kernel *kernel, const tb_problem *panel,

@@ -32,10 +32,26 @@ tb_tiling tb_make_tiling(tb_worker_shape shape, const tb_problem *problem, const
         split_k(&tiling, problem, target);
     if (tiling.tiles < tiling.workers)
         tiling.workers = (int)tiling.tiles;
-    // As few workers as need no more waves: the others' share of the power budget raises the clock.
-    if (!tb_is_ragged(problem))
+    // As few workers as need no more waves: the others' share of the power budget raises the clock. Tiles
+    // that an edge cuts differ in time, and are better spread over all.
+    if (!tb_is_ragged(problem) && problem->m % shape.tile_m == 0 && problem->n % shape.tile_n == 0)
         tiling.workers = (int)ceil(tiling.tiles / ceil(tiling.tiles / tiling.workers));
     return tiling;
+}
+
+double tb_mean_depth(const tb_tiling *tiling, const tb_problem *problem) {
+    double depth = (double)tiling->slice_k;
+    if (problem->form == TB_TRIANGULAR)
+        return (depth + tiling->shape.tile_m) / 2;
+    return problem->form == TB_RAGGED_K ? depth / (double)problem->count + tiling->block_k / 2.0 : depth;
+}
+
+// The bound gives every group of rows one more row of tiles, which about half of them need.
+double tb_mean_tiles(const tb_tiling *tiling, const tb_problem *problem) {
+    if (problem->form != TB_RAGGED_M)
+        return tiling->tiles;
+    int64_t extra = tb_min(problem->count, problem->m) * tb_ceil_div(problem->n, tiling->shape.tile_n);
+    return tiling->tiles - (double)extra / 2;
 }
 
 const char *tb_tiling_refusal(tb_worker_shape shape, const tb_problem *problem, const tb_target *target) {

@@ -24,6 +24,10 @@ typedef struct tb_tiling {
 // Pure.
 tb_tiling tb_make_tiling(tb_worker_shape shape, const tb_problem *problem, const tb_target *target);
 
+// Pure. What to expect of tiles whose number or depth differs from group to group, or row to row.
+double tb_mean_tiles(const tb_tiling *tiling, const tb_problem *problem);
+double tb_mean_depth(const tb_tiling *tiling, const tb_problem *problem);
+
 // Pure. Why such workers cannot tile the problem, whatever its types and layouts, or NULL.
 const char *tb_tiling_refusal(tb_worker_shape shape, const tb_problem *problem, const tb_target *target);
 

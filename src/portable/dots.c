@@ -2,6 +2,7 @@
 
 #include "core/schedule.h"
 #include "cuda/launch.h"
+#include "cuda/peak.h"
 #include "portable/layout.h"
 
 #include <math.h>
@@ -40,18 +41,27 @@ static tb_dots_params arrange(const tb_problem *p, int k_bits) {
                             .problem = *p};
 }
 
-static double predict(const tb_problem *p, int k_bits, const tb_device *device) {
+double tb_dots_seconds(const tb_problem *p, int k_bits, const tb_device *device) {
     tb_dots_params plan = arrange(p, k_bits);
     int64_t size = tb_dtype_size(p->a.dtype);
     int k_lanes = (int)tb_max(tb_min(plan.k_bits, WARP_BITS - plan.k_shift), 0);
     double lines = lines_touched(&p->a, 32 >> k_lanes, 1 << k_lanes) + lines_touched(&p->b, 1 << k_lanes, 1);
-    double terms = (double)tb_ceil_div(p->k, INT64_C(1) << plan.k_bits),
-           trips = ceil(terms / TB_DOTS_UNROLL(size));
+    double terms = (double)tb_ceil_div(p->k, INT64_C(1) << plan.k_bits);
+    double trips = ceil(terms / TB_DOTS_UNROLL(size));
     double blocks_per_sm = ceil(tb_tile_bound(p, 1 << plan.row_bits, 1) / device->sm_count);
     double warps_per_sm = blocks_per_sm * (1 << (plan.row_bits + plan.k_bits - WARP_BITS));
-    double busy = warps_per_sm * (60 + fmax(terms * lines, trips * 28)) / device->clock_hz;
-    double waiting = ceil(warps_per_sm / 48) * (0.35e-6 + trips * 0.45e-6);
-    return 0.6e-6 + fmax(hypot(busy, waiting), tb_problem_bytes(p) / (0.9 * device->bytes_per_second));
+    double warps_in_use =
+        plan.row_shift ? fmin(1, (double)tb_round_up(p->m, 32 >> k_lanes) / (1 << plan.row_bits)) : 1;
+
+    double trip_clocks = tb_dtype_is_fp8(p->a.dtype) ? 56.9 : 28.6;
+    double load_clocks = terms * (1.09 * lines + 0.0215 * (double)size);
+    double warp_clocks = 62.3 + warps_in_use * (load_clocks + trips * trip_clocks);
+    double busy = (warps_per_sm * warp_clocks + blocks_per_sm * 2.18) / device->clock_hz;
+    double adding = 36.6e-9 * plan.k_bits * (size >= 8 ? 0.49 : 1);
+    double trip = 0.171e-6 + tb_miss_rate(p) * 0.633e-6 * (1 + 0.00142 * lines);
+    double waiting = fmax(warps_per_sm / 79.5, 1) * (trips * trip + adding);
+    double traffic = tb_problem_bytes(p) / (0.9 * device->bytes_per_second);
+    return 1.22e-6 + fmax(tb_overlapped(busy, waiting) + 0.342 * traffic, traffic);
 }
 
 tb_dots_plan tb_plan_dots(const tb_problem *problem, const tb_device *device) {
@@ -62,7 +72,7 @@ tb_dots_plan tb_plan_dots(const tb_problem *problem, const tb_device *device) {
     tb_dots_plan best = {.seconds = INFINITY};
     for (int way = 0; way < 2; way++)
         for (int k_bits = most; k_bits >= tb_max(most - 5, 0); k_bits--) {
-            double seconds = predict(&ways[way], k_bits, device);
+            double seconds = tb_dots_seconds(&ways[way], k_bits, device);
             if (seconds < best.seconds)
                 best = (tb_dots_plan){way == 1, k_bits, seconds};
         }

@@ -45,7 +45,7 @@ __device__ __forceinline__ void solve(const tb_dots_params &params) {
     const auto *a = static_cast<const Factor *>(p.a.data) + tb_view_offset(&p.a, matrix, row, lane);
     const auto *b = static_cast<const Factor *>(p.b.data) + tb_view_offset(&p.b, matrix, lane, col);
     int64_t a_step = p.a.col_stride << params.k_bits, b_step = p.b.row_stride << params.k_bits;
-    tb::await_prior_grids();
+    tb::await_prior_grids(a, b);
 
     Sum sum = {};
 #pragma unroll 1

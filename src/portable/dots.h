@@ -26,6 +26,9 @@ typedef struct tb_dots_plan {
 // Pure. The fastest plan.
 tb_dots_plan tb_plan_dots(const tb_problem *problem, const tb_device *device);
 
+// Pure. The time of a problem that is already turned as its plan says.
+double tb_dots_seconds(const tb_problem *problem, int k_bits, const tb_device *device);
+
 tileblas_status tb_run_dots(tb_dots_plan plan, const tb_problem *problem, const tb_target *target);
 
 const char *tb_dots_refusal(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target);

@@ -15,5 +15,5 @@ foreach name : [
   'tiny',
   'tiny_mma',
 ]
-  kernel_sources += {name: [files(name + '.cu'), sm90_code]}
+  kernel_sources += {name: [files(name + '.cu'), sm90_code + sm100_code]}
 endforeach

@@ -23,7 +23,7 @@ __device__ __forceinline__ void solve(const tb_outer_params &params) {
     const auto *a_source =
         static_cast<const Factor *>(p.a.data) + tb_view_offset(&p.a, matrix, row + lane, warp);
     const auto *b_source = static_cast<const Factor *>(p.b.data) + tb_view_offset(&p.b, matrix, 0, col);
-    tb::await_prior_grids();
+    tb::await_prior_grids(a_source, b_source);
 
     auto of_a = tb::read_line<DEPTH / WARPS>(a_source, WARPS * p.a.col_stride,
                                              lane < rows ? (depth - warp + WARPS - 1) / WARPS : 0);

@@ -7,8 +7,13 @@
 #include "portable/layout.h"
 #include "portable/tiled_shapes.h"
 
-// Rows of tiles that are walked together span this many rows of d.
-enum { BAND_ROWS = 1024 };
+// Rows of tiles that are walked together. Where L2 holds the factors in any order, tiles follow d in memory.
+static int32_t band_for(const tb_tiled_shape *shape, const tb_problem *p, const tb_device *device) {
+    enum { BAND_ROWS = 1024 };
+    if (p->form != TB_DENSE || tb_view_bytes(&p->a) + tb_view_bytes(&p->b) > (double)device->l2_bytes / 4)
+        return BAND_ROWS / shape->m;
+    return tb_is_denser_along_rows(&p->d) ? 1 : INT32_MAX;
+}
 
 // The ring of panels, which later holds the tile's sums.
 static size_t shared_bytes(const tb_tiled_shape *s) {
@@ -21,7 +26,8 @@ static size_t shared_bytes(const tb_tiled_shape *s) {
 
 static tileblas_status launch_grid(const tb_tiled_shape *shape, tb_tiled_plan plan, const tb_problem *problem,
                                    const uint32_t *gate, const tb_target *target) {
-    tb_tiled_params params = {.schedule = tb_make_schedule(problem, shape->m, shape->n, BAND_ROWS / shape->m),
+    int32_t band = band_for(shape, problem, target->device);
+    tb_tiled_params params = {.schedule = tb_make_schedule(problem, shape->m, shape->n, band),
                               .gate = gate,
                               .simple_epilogue = !tb_is_fused(problem) && tb_elements_are_whole(problem),
                               .problem = *problem};
@@ -31,14 +37,12 @@ static tileblas_status launch_grid(const tb_tiled_shape *shape, tb_tiled_plan pl
     // A block for each tile lets the hardware balance the load. But every block has to look at the gate, and
     // to read the group sizes from the start, so those grids stay small.
     int64_t workers = (int64_t)tb_tile_bound(problem, shape->m, shape->n) * plan.slices;
-    if (gate || tb_is_ragged(problem) || plan.persistent)
+    if (gate || tb_is_ragged(problem))
         workers = tb_min(workers, target->device->sm_count * shape->blocks_per_sm / plan.cluster);
     tb_grid grid = {.blocks = (unsigned)(workers * plan.cluster),
-                    .threads = 32U * (unsigned)(shape->warps_m * shape->warps_n * shape->warps_k),
+                    .threads = (unsigned)tb_tiled_threads(shape),
                     .cluster = (unsigned)plan.cluster,
                     .shared_bytes = shared_bytes(shape)};
-    if (plan.resident)
-        grid.shared_bytes = (size_t)tb_max((int64_t)grid.shared_bytes, 228 * 1024 / (plan.resident + 1));
     return tb_launch(shape->function, grid, &params, target);
 }
 

@@ -109,17 +109,37 @@ class Tiled {
         fragments_b[index % 2].template load<PITCH_B, PLANE_B>(panel_b + line * PITCH_B + warp_col());
     }
 
-    template <int INDEX = 0>
+    template <bool REFILLS, int INDEX = 0>
     __device__ __forceinline__ void multiply_all_but_last(const char *current, char *spent) {
         load_fragments(current, INDEX + 1);
-        fetch<INDEX, FETCHES>(spent);
+        if constexpr (REFILLS)
+            fetch<INDEX, FETCHES>(spent);
         math.multiply(fragments_a[INDEX % 2], fragments_b[INDEX % 2]);
         if constexpr (INDEX + 2 < FRAGMENTS)
-            multiply_all_but_last<INDEX + 1>(current, spent);
+            multiply_all_but_last<REFILLS, INDEX + 1>(current, spent);
     }
+
+    struct Cursor {
+        int k, current, spent;
+    };
 
     // While one stage is multiplied, the one before it is filled again, a few copies at a time. Its only
     // barrier comes before the last fragment, whose products hide the wait and the next stage's first loads.
+    template <bool REFILLS>
+    __device__ __forceinline__ void multiply_until(int k_end, Cursor &at) {
+#pragma unroll 1
+        for (; at.k < k_end; at.k += K) {
+            multiply_all_but_last<REFILLS>(ring + at.current, ring + at.spent);
+            if (REFILLS || !is_narrow<Factor>)
+                commit(ring + at.spent);
+            at.spent = at.current;
+            at.current = at.current + STAGE == STAGES * STAGE ? 0 : at.current + STAGE;
+            receive(ring + at.current, at.k + K);
+            load_fragments(ring + at.current, 0);
+            math.multiply(fragments_a[1], fragments_b[1]);
+        }
+    }
+
     __device__ __forceinline__ void multiply() {
 #pragma unroll 1
         for (int stage = 0; stage < STAGES - 1; stage++) {
@@ -127,19 +147,11 @@ class Tiled {
                 fetch<0, 1>(ring + stage * STAGE);
             commit(ring + stage * STAGE);
         }
-        int current = 0, spent = (STAGES - 1) * STAGE;
-        receive(ring, tile.k_begin);
+        Cursor at = {tile.k_begin, 0, (STAGES - 1) * STAGE};
+        receive(ring, at.k);
         load_fragments(ring, 0);
-#pragma unroll 1
-        for (int k = tile.k_begin; k < tile.k_end; k += K) {
-            multiply_all_but_last(ring + current, ring + spent);
-            commit(ring + spent);
-            spent = current;
-            current = current + STAGE == STAGES * STAGE ? 0 : current + STAGE;
-            receive(ring + current, k + K);
-            load_fragments(ring + current, 0);
-            math.multiply(fragments_a[1], fragments_b[1]);
-        }
+        multiply_until<true>(tile.k_end - (STAGES - 1) * K, at);
+        multiply_until<false>(tile.k_end, at);
         await_copies<0>();
         __syncthreads();
     }

@@ -1,4 +1,5 @@
-// f64 and c128 on the FP64 tensor cores, f32 and c64 by plain multiply-adds: every form, layout and option.
+// Tiles that take any strides: f64 and c128 on the FP64 tensor cores, f32 and c64 by plain multiply-adds, and
+// those products of 8- and 16-bit types that are too small to repay a copy for TMA.
 #pragma once
 
 #include "cuda/launch.h"
@@ -12,16 +13,23 @@ typedef struct tb_tiled_shape {
     int stages, blocks_per_sm;
 } tb_tiled_shape;
 
+static inline int tb_tiled_threads(const tb_tiled_shape *shape) {
+    return 32 * shape->warps_m * shape->warps_n * shape->warps_k;
+}
+
 typedef struct tb_tiled_plan {
     bool transposed; // solve d^T = b^T a^T, which the tile fits better
     int cluster;     // blocks that share a tile and split its k
     int slices;      // further splits of k, whose sums go to workspace
-    int resident, persistent;
     double seconds;
 } tb_tiled_plan;
 
 // Pure. The fastest way to run a problem that is not in place, within the target's workspace limit.
 tb_tiled_plan tb_plan_tiled(const tb_tiled_shape *shape, const tb_problem *problem, const tb_target *target);
+
+// Pure. The time of any plan, whatever its `seconds` says.
+double tb_tiled_seconds(const tb_tiled_shape *shape, const tb_problem *problem, tb_tiled_plan plan,
+                        const tb_device *device);
 
 // If `gate` is given and holds 0 when its turn comes, the grid does nothing. The plan must then have one
 // slice.

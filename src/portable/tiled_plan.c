@@ -1,5 +1,7 @@
 // Predicts the time of a tiled kernel, and from that chooses how to split k.
 #include "cuda/finish.h"
+#include "cuda/peak.h"
+#include "portable/layout.h"
 #include "portable/tiled.h"
 #include "portable/tiled_shapes.h"
 
@@ -21,22 +23,82 @@ static double mean_depth(const tb_tiled_shape *shape, const tb_problem *p) {
     return (double)p->k / (p->form == TB_RAGGED_K ? (double)p->count : 1);
 }
 
-static double predict(const tb_tiled_shape *shape, const tb_problem *p, tb_tiled_plan plan,
-                      const tb_device *device) {
-    double splits = plan.cluster * plan.slices;
-    double blocks = count_tiles(shape, p, plan.transposed) * splits;
+// Clocks that a block keeps its SM busy, and that it takes with the SM to itself.
+typedef struct clocks {
+    double busy, alone;
+} clocks;
+
+typedef struct family {
+    double math;           // over the time at the peak rate
+    double copy;           // for each element of a panel
+    double latency, chain; // of a step, and what each of a thread's copies adds to that
+    double output;         // for each sum of a tile
+} family;
+
+static family family_of(tileblas_dtype dtype) {
+    switch (dtype) {
+    case TILEBLAS_F64: return (family){0.555, 0.111, 90.8, 7.13, 0.178};
+    case TILEBLAS_C128: return (family){0.679, 0.185, 153, 0.862, 0.406};
+    case TILEBLAS_F32: return (family){0.861, 0.17, 113, 0.771, 0.0937};
+    case TILEBLAS_C64: return (family){1.03, 0.295, 101, 2.05, 0.213};
+    case TILEBLAS_F16:
+    case TILEBLAS_BF16: return (family){0.936, 0.104, 269, 18.1, 0.0801};
+    case TILEBLAS_I8: return (family){3.6, 0.076, 372, 8.41, 0.0652};
+    default: return (family){1.43, 0.128, 268, 22.6, 0.0921};
+    }
+}
+
+// The cache lines that a factor's panel touches, where `extent` of its rows exist. Most straddle two.
+static double lines_of(const tileblas_matrix *factor, double extent, double depth) {
+    double per_line = 128.0 / (double)tb_dtype_size(factor->dtype);
+    bool along_k = tb_is_denser_along_rows(factor);
+    double run = along_k ? depth : extent,
+           stride = (double)(along_k ? factor->row_stride : factor->col_stride);
+    return (along_k ? extent : depth) * fmin(run / per_line + 0.329, fmax(fabs(stride), 1) / per_line);
+}
+
+static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool transposed,
+                          const tb_device *device) {
+    family f = family_of(shape->dtype);
+    double flops = (tb_dtype_is_complex(shape->dtype) ? 8.0 : 2.0) * shape->m * shape->n * shape->k;
+    double math =
+        f.math * flops * device->sm_count * device->clock_hz / tb_peak_flops(device, shape->dtype, false);
+    double copies = (shape->m + shape->n) * shape->k, depth = (double)tb_min(shape->k, p->k);
+    tileblas_matrix b = tb_view_transposed(p->b);
+    double lines = lines_of(&p->a, (double)tb_min(transposed ? shape->n : shape->m, p->m), depth) +
+                   lines_of(&b, (double)tb_min(transposed ? shape->m : shape->n, p->n), depth);
+    double work = math + lines * 0.726;
+    return (clocks){work + f.copy * copies, 0.928 * work + f.latency * (1 + 2.38 * tb_miss_rate(p)) +
+                                                f.chain * copies / tb_tiled_threads(shape)};
+}
+
+// Setting a tile up, adding the sums of its warps and blocks, and writing it.
+static clocks tile_clocks(const tb_tiled_shape *shape, const tb_problem *p, int cluster) {
+    double sums = shape->m * shape->n, threads = tb_tiled_threads(shape);
+    double in_use = fmin(1, (double)p->m * (double)p->n / sums);
+    double work = family_of(shape->dtype).output * sums *
+                  (0.646 * shape->warps_k + in_use * (cluster > 1 ? 1.71 + 1.0 / cluster : 1));
+    double joining = cluster > 1 ? 821 + 6.03 * cluster : 0;
+    return (clocks){work + 5.9 * threads + 0.313 * joining, work * (1.54 + 15.7 / threads) + 2260 + joining};
+}
+
+double tb_tiled_seconds(const tb_tiled_shape *shape, const tb_problem *p, tb_tiled_plan plan,
+                        const tb_device *device) {
+    double splits = plan.cluster * plan.slices, blocks = count_tiles(shape, p, plan.transposed) * splits;
     double steps = ceil(mean_depth(shape, p) / splits / shape->k);
-    double per_sm = ceil(blocks / (device->sm_count * (plan.cluster > 2 ? 0.9 : 1)));
-    double terms = (tb_dtype_is_complex(shape->dtype) ? 4.0 : 1.0) * shape->m * shape->n * shape->k;
-    bool fp32 = shape->dtype == TILEBLAS_F32 || shape->dtype == TILEBLAS_C64;
-    double step = terms / 128 * (fp32 ? 1.25 : 1.03) + (shape->m + shape->n) * shape->k / 32.0;
-    bool narrow = tb_dtype_size(shape->dtype) < 4;
-    if (narrow)
-        step = (shape->m + shape->n) * shape->k / 12.0;
-    double busy = per_sm * (steps * step + shape->m * shape->n / 4.0) / device->clock_hz;
-    double waiting = ceil(per_sm / shape->blocks_per_sm) * (1e-6 + steps * (narrow ? 0.7e-6 : 0.25e-6));
-    double seconds = 1.2e-6 + (plan.cluster > 1 ? 0.7e-6 : 0) +
-                     fmax(fmax(busy, waiting), tb_problem_bytes(p) / (0.85 * device->bytes_per_second));
+    // A cluster has to lie within one group of SMs, so large ones leave some unused.
+    double sms = device->sm_count * (plan.cluster > 4 ? 0.85 : plan.cluster > 2 ? 0.91 : 1);
+    double per_sm = p->form == TB_DENSE ? ceil(blocks / sms) : blocks / sms + 1.25;
+    double waves = ceil(blocks / sms / shape->blocks_per_sm);
+
+    clocks step = step_clocks(shape, p, plan.transposed, device), tile = tile_clocks(shape, p, plan.cluster);
+    double busy = per_sm * (steps * step.busy + tile.busy), alone = steps * step.alone + tile.alone;
+    double longest = p->form == TB_TRIANGULAR ? 0.915 : p->form == TB_RAGGED_K ? 1.59 : 1;
+    double groups = tb_is_ragged(p) ? 135 * (double)p->count : 0;
+    double working = (tb_overlapped(busy, fmax(waves, longest) * alone) + groups) / device->clock_hz;
+    double traffic = tb_problem_bytes(p) / (0.9 * device->bytes_per_second);
+    double seconds =
+        0.274e-6 + 0.331e-6 * tb_miss_rate(p) + tb_overlapped(working, traffic) + 0.212 * traffic;
     return seconds + (plan.slices > 1 ? tb_finish_seconds(p, plan.slices, device) : 0);
 }
 
@@ -44,7 +106,7 @@ tb_tiled_plan tb_plan_tiled(const tb_tiled_shape *shape, const tb_problem *p, co
     tb_tiled_plan plan = {.cluster = 1, .slices = 1};
     plan.transposed = (p->form == TB_DENSE || p->form == TB_RAGGED_K) &&
                       count_tiles(shape, p, true) < count_tiles(shape, p, false);
-    plan.seconds = predict(shape, p, plan, target->device);
+    plan.seconds = tb_tiled_seconds(shape, p, plan, target->device);
 
     double tiles = count_tiles(shape, p, plan.transposed), steps = mean_depth(shape, p) / shape->k;
     double room = 4.0 * target->device->sm_count * shape->blocks_per_sm;
@@ -55,11 +117,9 @@ tb_tiled_plan tb_plan_tiled(const tb_tiled_shape *shape, const tb_problem *p, co
         if (plan.slices > 1 && (p->form != TB_DENSE || plan.slices > MAX_SLICES ||
                                 tb_sums_bytes(p, plan.slices) > target->workspace_limit))
             break;
-        plan.seconds = predict(shape, p, plan, target->device);
+        plan.seconds = tb_tiled_seconds(shape, p, plan, target->device);
         if (plan.seconds < best.seconds)
             best = plan;
     }
-    double per_sm = ceil(tiles * best.cluster * best.slices / target->device->sm_count);
-    best.resident = per_sm < shape->blocks_per_sm && best.seconds > 6e-6 ? (int)per_sm : 0;
     return best;
 }

@@ -81,7 +81,13 @@ struct alignas(COUNT * sizeof(T) < 16 ? COUNT * sizeof(T) : 16) Run {
 // For an address that is aligned to the whole value, not just to its parts.
 template <typename T>
 __device__ __forceinline__ T read_whole(const T *address) {
-    return reinterpret_cast<const Run<T, 1> *>(address)->values[0];
+    if constexpr (is_complex<T>) {
+        // Of any other pair of numbers, the compiler would load the two apart.
+        auto pair = *reinterpret_cast<const std::conditional_t<sizeof(T) == 8, float2, double2> *>(address);
+        return {pair.x, pair.y};
+    } else {
+        return *address;
+    }
 }
 
 template <typename T>

@@ -11,21 +11,6 @@ static const double launch_seconds = 3e-6, share_of_clock = 0.8, share_of_bandwi
 static const double loaded_bytes_per_clock = 64;                         // into one SM
 static const double vector_bytes_per_clock = 32, elements_per_clock = 2; // out of one
 
-static double mean_depth(const tb_tiling *tiling, const tb_problem *problem) {
-    double depth = (double)tiling->slice_k;
-    if (problem->form == TB_TRIANGULAR)
-        return (depth + tiling->shape.tile_m) / 2;
-    return problem->form == TB_RAGGED_K ? depth / (double)problem->count + tiling->block_k / 2.0 : depth;
-}
-
-// The bound gives every group of rows one more row of tiles, which about half of them need.
-static double mean_tiles(const tb_tiling *tiling, const tb_problem *problem) {
-    if (problem->form != TB_RAGGED_M)
-        return tiling->tiles;
-    int64_t extra = tb_min(problem->count, problem->m) * tb_ceil_div(problem->n, tiling->shape.tile_n);
-    return tiling->tiles - (double)extra / 2;
-}
-
 static double stage_clocks(const tb_sm100_shape *shape, const tb_device *device) {
     // A stage takes as long for every type, so count it in 16-bit elements.
     int block_k = TB_BLOCK_BYTES / 2;
@@ -49,10 +34,10 @@ double tb_sm100_seconds(const tb_sm100_variant *variant, const tb_problem *probl
     const tb_device *device = target->device;
     tb_tiling tiling = tb_make_tiling(tb_sm100_worker(variant), problem, target);
     double product =
-        terms * ceil(mean_depth(&tiling, problem) / tiling.block_k) * stage_clocks(variant->shape, device);
+        terms * ceil(tb_mean_depth(&tiling, problem) / tiling.block_k) * stage_clocks(variant->shape, device);
     double epilogue = epilogue_clocks(variant->shape, problem);
     // One tile's epilogue overlaps the next one's product.
-    double waves = ceil(mean_tiles(&tiling, problem) / tiling.workers);
+    double waves = ceil(tb_mean_tiles(&tiling, problem) / tiling.workers);
     double clocks = waves * fmax(product, epilogue) + fmin(product, epilogue);
     double seconds = fmax(clocks / (share_of_clock * device->clock_hz),
                           tb_problem_bytes(problem) / (share_of_bandwidth * device->bytes_per_second));

@@ -61,9 +61,9 @@ static const char *planes_refusal(const void *variant, const tb_problem *product
     return tb_tiling_refusal(tb_sm100_worker(variant), product, target);
 }
 
-static double planes_seconds(const void *variant, const tb_problem *product, int terms,
+static double planes_seconds(const void *variant, const tb_problem *product, const tb_planes *planes,
                              const tb_target *target) {
-    return tb_sm100_seconds(variant, product, terms, target);
+    return tb_sm100_seconds(variant, product, planes->terms, target);
 }
 
 static tileblas_status launch_planes(const void *variant, const tb_problem *product, const tb_planes *planes,

@@ -48,8 +48,8 @@ struct Config {
     // A pair's tile is two of ours. They lie one above the other if they share b, else side by side.
     static __device__ void narrow_to_block(const tb_sm90_params &p, tb_tile &tile) {
         int rank = int(ptx::cluster_rank());
-        tile.row += p.b.shared ? rank * TileM : 0;
-        tile.col += p.a.shared ? rank * TileN : 0;
+        tile.row += p.b.loads[TB_SM90_WHOLE].shared ? rank * TileM : 0;
+        tile.col += p.a.loads[TB_SM90_WHOLE].shared ? rank * TileN : 0;
     }
 };
 

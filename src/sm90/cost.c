@@ -1,25 +1,108 @@
-// The time that a variant needs, by waves of tiles and by traffic.
+// The time that a variant needs: rounds of tiles, each as slow as the slowest of wgmma, TMA and the stores.
 #include "cuda/finish.h"
+#include "cuda/peak.h"
 #include "sm90/variant.h"
 
-#include <math.h>
+typedef struct launch {
+    const tb_sm90_variant *variant;
+    const tb_problem *problem;
+    tb_tiling tiling;
+    double terms, planes; // products and stages for each block of k
+    double per_sm;        // blocks that share the busiest SM
+    bool warm;            // its first blocks are in L2 when it starts
+    double load;          // the share of the SMs at work
+} launch;
 
-double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, int terms,
+// Rows of TB_BLOCK_BYTES that one block loads of a factor, which has k along its rows, for a stage.
+typedef struct loads {
+    double rows, clocks;
+} loads;
+
+static loads loads_of(const tileblas_matrix *factor, int lines, bool shared) {
+    int64_t size = tb_dtype_size(factor->dtype);
+    bool along_k = tb_rows_are_contiguous(factor);
+    int64_t line_bytes = (along_k ? factor->row_stride : factor->col_stride) * size;
+    int64_t offset = (line_bytes | (intptr_t)factor->data) % TB_BLOCK_BYTES;
+    double rows = (double)tb_min(lines, tb_round_up(factor->rows, along_k ? 16 : TB_BLOCK_BYTES / size));
+    // TMA is slow on rows that straddle cache lines, and slower still if they straddle sectors.
+    double per_row = offset == 0 ? 0.943 : offset % 32 == 0 ? 1.09 : 3.08;
+    return (loads){rows * (shared ? 0.5 : 1) * (offset ? 1.33 : 1), rows * (shared ? 0.963 : 1) * per_row};
+}
+
+static double block_of_k_clocks(const launch *l) {
+    const tb_sm90_shape *shape = l->variant->shape;
+    tileblas_matrix b = tb_view_transposed(l->problem->b);
+    loads of_a = loads_of(&l->problem->a, shape->tile_m, l->tiling.shape.tile_n > shape->tile_n);
+    loads of_b = loads_of(&b, shape->tile_n, l->tiling.shape.tile_m > shape->tile_m);
+    double from_l2 = (of_a.rows + of_b.rows) * l->load * (l->warm ? 2.74 : 3.11);
+    double loading = l->per_sm * tb_overlapped(of_a.clocks + of_b.clocks, from_l2);
+    double latency = (l->warm ? 1150 : 1600) / (tb_sm90_stages(l->variant) - 1);
+
+    // Tensor cores on every SM draw enough power to lower the clock.
+    double rows = l->problem->m <= TB_SM90_WARPGROUP_ROWS ? TB_SM90_WARPGROUP_ROWS : shape->tile_m;
+    double throttling = 1 + l->load * 0.163;
+    double wgmma = l->terms * l->per_sm * rows * shape->tile_n / 32 * throttling;
+    if (shape->summation == TB_SUM_PROMOTED)
+        wgmma += (l->terms > 1 ? 2.85 : 1) * (90.7 + 0.351 * shape->tile_n) * (rows < 128 ? 2.17 : 1);
+    else
+        wgmma += rows < 128 ? 5.78 : 11.9;
+    return tb_overlapped(wgmma, l->planes * tb_overlapped(loading, latency));
+}
+
+static double store_clocks(const launch *l) {
+    const tb_sm90_shape *shape = l->variant->shape;
+    tileblas_matrix d = l->tiling.slices > 1 ? tb_sums_view(l->problem, 1) : l->problem->d;
+    tileblas_matrix turned = tb_view_transposed(d);
+    double width = (double)tb_min(shape->tile_n, tb_round_up(l->problem->n, 64));
+    double warps = (double)tb_min(shape->tile_m, tb_round_up(l->problem->m, 16)) / 16 * l->per_sm;
+    if (tb_tma_can_map(&d) || tb_tma_can_map(&turned))
+        return width * (double)tb_dtype_size(d.dtype) * (1.01 + 0.0366 * warps);
+    return width * (3.1 + 3.62 * warps);
+}
+
+// Of each worker, in tiles of the mean depth.
+static double count_rounds(const launch *l) {
+    const tb_problem *p = l->problem;
+    double rounds = tb_mean_tiles(&l->tiling, p) / l->tiling.workers;
+    switch (p->form) {
+    case TB_DENSE: return ceil(rounds) - 0.193 * (ceil(rounds) - rounds); // a thin last wave runs faster
+    case TB_RAGGED_M: { // warpgroups skip the rows after a group's end
+        double full = (double)(p->m * tb_ceil_div(p->n, l->tiling.shape.tile_n)) / l->tiling.shape.tile_m /
+                      l->tiling.workers;
+        return fmax(full + 1.27 * (rounds - full) + 0.569, 1);
+    }
+    case TB_RAGGED_K: return tb_overlapped(rounds, 1 + 0.604 * log((double)p->count));
+    default: return tb_overlapped(rounds, (double)p->k / tb_mean_depth(&l->tiling, p) * 0.892);
+    }
+}
+
+double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, const tb_planes *planes,
                        const tb_target *target) {
-    const tb_sm90_shape *shape = variant->shape;
     const tb_device *device = target->device;
-    tb_tiling plan = tb_make_tiling(tb_sm90_worker(variant, problem), problem, target);
-    double depth = (double)plan.slice_k, tiles = plan.tiles;
-    if (problem->form == TB_TRIANGULAR)
-        depth = (depth + plan.shape.tile_m) / 2;
-    if (problem->form == TB_RAGGED_K)
-        depth = depth / (double)problem->count + plan.block_k / 2.0;
-    double stages = terms * ceil(depth / plan.block_k);
-    double rows = (plan.shape.tile_n > shape->tile_n ? 0.5 : 1) * shape->tile_m +
-                  (plan.shape.tile_m > shape->tile_m ? 0.5 : 1) * shape->tile_n;
-    double stage_clocks = fmax(shape->tile_m * shape->tile_n / 32.0, rows * TB_BLOCK_BYTES / 36);
-    double clocks = ceil(tiles / plan.workers) * (stages * stage_clocks + 400);
-    double seconds = 3e-6 + fmax(clocks / (0.8 * device->clock_hz),
-                                 tb_problem_bytes(problem) / (0.88 * device->bytes_per_second));
-    return seconds + (plan.slices > 1 ? tb_finish_seconds(problem, plan.slices, device) : 0);
+    launch l = {variant,
+                problem,
+                tb_make_tiling(tb_sm90_worker(variant, problem), problem, target),
+                planes ? planes->terms : 1,
+                planes ? planes->count : 1,
+                .warm = tb_sm90_fetches_ahead(variant, problem, device)};
+    double blocks_per_sm = (double)l.tiling.workers * l.tiling.shape.blocks / device->sm_count;
+    l.per_sm = ceil(blocks_per_sm);
+    l.load = blocks_per_sm / l.per_sm;
+
+    double product = ceil(tb_mean_depth(&l.tiling, problem) / l.tiling.block_k) * block_of_k_clocks(&l);
+    double stores = store_clocks(&l), rounds = count_rounds(&l);
+    // A tile's stores hold up the next tile, or else the other block on its SM goes on.
+    double between =
+        ((problem->form == TB_RAGGED_K ? 1900 : 1190) + 1.2 * stores) * (l.per_sm > 1 ? 0.751 : 1);
+    double working = (rounds * product + (rounds - 1) * between) / device->clock_hz;
+    double factors = tb_view_bytes(&problem->a) + tb_view_bytes(&problem->b),
+           written = tb_view_bytes(&problem->d);
+    double traffic =
+        (factors * l.planes + tb_view_bytes(&problem->c) + written) / (0.857 * device->bytes_per_second);
+    double start =
+        variant->light ? (l.per_sm == 1 ? 1.95e-6 : 2.36e-6) : (variant->paired ? 2.7e-6 : 2.55e-6);
+    double last_stores =
+        0.338 * stores / device->clock_hz + 1.3 * written / fmax(rounds, 1) / device->bytes_per_second;
+    double seconds = start + 0.368e-6 * tb_miss_rate(problem) + tb_overlapped(working + last_stores, traffic);
+    return seconds + (l.tiling.slices > 1 ? tb_finish_seconds(problem, l.tiling.slices, device) : 0);
 }

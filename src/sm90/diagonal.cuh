@@ -9,7 +9,7 @@ namespace tb::sm90 {
 __device__ __forceinline__ void mask_diagonal(const tb_sm90_params &p, uint32_t slab, int warpgroup) {
     uint32_t one = p.problem.a.dtype == TILEBLAS_F16 ? 0x3C00 : 0x3F80;
     // Seen along a line of the slab, the triangle lies either before the diagonal or after it.
-    int outside = p.problem.lower != p.a.mn_major ? 1 : -1;
+    int outside = p.problem.lower != p.a.loads[TB_SM90_WHOLE].mn_major ? 1 : -1;
     auto masked = [&](uint32_t element, int past_diagonal) {
         if (past_diagonal == 0 && p.problem.unit_diagonal)
             return one;

@@ -19,8 +19,12 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
         C::tile_queue(p).init(lane_id(), blocks * (C::consumer_warps + loaders));
         ptx::publish_barriers();
     } else if (warp == a_warp && ptx::elect_one()) {
-        ptx::prefetch_map(p.a_map);
-        ptx::prefetch_map(p.b_map);
+        for (int kind = 0; kind < TB_SM90_BOX_KINDS; kind++) {
+            if (p.a.loads[kind].bytes)
+                ptx::prefetch_map(p.a.maps[kind]);
+            if (p.b.loads[kind].bytes)
+                ptx::prefetch_map(p.b.maps[kind]);
+        }
         if (p.d.by_tma)
             ptx::prefetch_map(p.d_map);
     }

@@ -28,8 +28,10 @@ static const char *refusal(const tb_kernel *kernel, const tb_problem *problem, c
 }
 
 static double cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
-    return tb_repack_seconds(repack_of(problem), problem, target->device) +
-           tb_sm90_seconds(kernel->config, problem, 1, target);
+    tb_repack repack = repack_of(problem);
+    tb_problem readable = tb_repacked(repack, problem);
+    return tb_repack_seconds(repack, problem, target->device) +
+           tb_sm90_seconds(kernel->config, &readable, NULL, target);
 }
 
 static tileblas_status launch_panel(const tb_kernel *kernel, const tb_problem *panel,
@@ -48,27 +50,21 @@ static const tb_kernel rows[] = {
     ROW("wgmma_128x256_pair", &tb_sm90_direct_128x256, .paired = true),
     ROW("wgmma_128x256", &tb_sm90_direct_128x256),
     ROW("wgmma_128x192_pair", &tb_sm90_direct_128x192, .paired = true),
-    ROW("wgmma_128x192", &tb_sm90_direct_128x192),
     ROW("wgmma_128x128_pair", &tb_sm90_direct_128x128, .paired = true),
     ROW("wgmma_128x128", &tb_sm90_direct_128x128),
     ROW("wgmma_128x64_pair", &tb_sm90_direct_128x64, .paired = true),
-    ROW("wgmma_128x64", &tb_sm90_direct_128x64),
     ROW("wgmma_64x128_pair", &tb_sm90_direct_64x128, .paired = true),
-    ROW("wgmma_64x128", &tb_sm90_direct_64x128),
     ROW("wgmma_64x128_light", &tb_sm90_direct_64x128, .light = true),
     ROW("wgmma_64x64", &tb_sm90_direct_64x64),
     ROW("wgmma_64x64_light", &tb_sm90_direct_64x64, .light = true),
     ROW("wgmma_128x256_split_k", &tb_sm90_direct_128x256, .splits_k = true),
-    ROW("wgmma_128x128_split_k", &tb_sm90_direct_128x128, .splits_k = true),
+    ROW("wgmma_128x64_split_k", &tb_sm90_direct_128x64, .splits_k = true),
     ROW("wgmma_64x128_split_k", &tb_sm90_direct_64x128, .splits_k = true),
     ROW("wgmma_64x64_split_k", &tb_sm90_direct_64x64, .splits_k = true),
-    ROW("wgmma_64x64_pair_split_k", &tb_sm90_direct_64x64, .paired = true, .splits_k = true),
-    ROW("wgmma_64x64_light_split_k", &tb_sm90_direct_64x64, .light = true, .splits_k = true),
 
     ROW("wgmma_fp8_128x256_pair", &tb_sm90_promoted_128x256, .paired = true),
     ROW("wgmma_fp8_128x192_pair", &tb_sm90_promoted_128x192, .paired = true),
     ROW("wgmma_fp8_128x128_pair", &tb_sm90_promoted_128x128, .paired = true),
-    ROW("wgmma_fp8_128x128", &tb_sm90_promoted_128x128),
     ROW("wgmma_fp8_64x64", &tb_sm90_promoted_64x64),
     ROW("wgmma_fp8_64x64_light", &tb_sm90_promoted_64x64, .light = true),
     ROW("wgmma_fp8_64x64_split_k", &tb_sm90_promoted_64x64, .splits_k = true),
@@ -76,15 +72,12 @@ static const tb_kernel rows[] = {
     TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x192_pair", TB_BF16X6, &tb_sm90_promoted_128x192, .paired = true),
     TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x128_pair", TB_BF16X6, &tb_sm90_promoted_128x128, .paired = true),
     TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x128", TB_BF16X6, &tb_sm90_promoted_128x128),
-    TB_SM90_SPLIT_ROW("wgmma_bf16x6_64x64", TB_BF16X6, &tb_sm90_promoted_64x64),
-    TB_SM90_SPLIT_ROW("wgmma_bf16x6_64x64_pair", TB_BF16X6, &tb_sm90_promoted_64x64, .paired = true),
     TB_SM90_SPLIT_ROW("wgmma_bf16x6_64x64_light", TB_BF16X6, &tb_sm90_promoted_64x64, .light = true),
-    TB_SM90_SPLIT_ROW("wgmma_bf16x6_64x64_split_k", TB_BF16X6, &tb_sm90_promoted_64x64, .splits_k = true),
-    TB_SM90_SPLIT_ROW("wgmma_f16x3_128x128", TB_FP16X3, &tb_sm90_promoted_128x128),
     TB_SM90_SPLIT_ROW("wgmma_bf16x6_128x128_split_k", TB_BF16X6, &tb_sm90_promoted_128x128, .splits_k = true),
     TB_SM90_SPLIT_ROW("wgmma_f16x3_128x192_pair", TB_FP16X3, &tb_sm90_promoted_128x192, .paired = true),
     TB_SM90_SPLIT_ROW("wgmma_f16x3_128x128_pair", TB_FP16X3, &tb_sm90_promoted_128x128, .paired = true),
-    TB_SM90_SPLIT_ROW("wgmma_f16x3_64x64", TB_FP16X3, &tb_sm90_promoted_64x64),
+    TB_SM90_SPLIT_ROW("wgmma_f16x3_64x64_light", TB_FP16X3, &tb_sm90_promoted_64x64, .light = true),
+    TB_SM90_SPLIT_ROW("wgmma_f16x3_128x128_split_k", TB_FP16X3, &tb_sm90_promoted_128x128, .splits_k = true),
 
     ROW("wgmma_i8_128x256_pair", &tb_sm90_integer_128x256, .paired = true),
     ROW("wgmma_i8_128x128", &tb_sm90_integer_128x128),

@@ -2,11 +2,22 @@
 #include "sm90/launch.h"
 
 #include "core/error.h"
+#include "cuda/peak.h"
 
-enum {
-    HALF_AN_SM_BYTES = 113 * 1024, // each block also needs 1 KiB for the system
-    WARM_BLOCKS = 16,
-};
+enum { WARM_BLOCKS = 16 };
+
+static tileblas_status describe_factor(tb_sm90_params *params, tb_factor which, int lines, bool shared) {
+    const tb_problem *p = &params->problem;
+    tb_sm90_factor *factor = which == TB_FACTOR_A ? &params->a : &params->b;
+    int64_t extent = which == TB_FACTOR_A ? p->m : p->n;
+    // Groups end anywhere, so half of their last tiles are at most half full.
+    int edge = which == TB_FACTOR_A && p->form == TB_RAGGED_M ? lines / 2 : (int)(extent % lines);
+    const int lines_of[] = {[TB_SM90_WHOLE] = lines, [TB_SM90_EDGE] = extent > lines ? edge : 0};
+    for (int kind = 0; kind < TB_SM90_BOX_KINDS && lines_of[kind]; kind++)
+        TB_TRY(tb_describe_factor(p, &params->planes, which, lines_of[kind], shared, &factor->loads[kind],
+                                  &factor->maps[kind]));
+    return TILEBLAS_OK;
+}
 
 static tileblas_status describe_output(tb_sm90_params *params, const tb_device *device) {
     const tileblas_matrix *c = &params->problem.c, *d = &params->problem.d;
@@ -30,11 +41,21 @@ static tileblas_status describe_output(tb_sm90_params *params, const tb_device *
 static tb_sm90_mma choose_mma(const tb_sm90_params *params) {
     tileblas_dtype a = params->problem.a.dtype, b = params->problem.b.dtype;
     if (tb_dtype_is_half(a))
-        return (a == TILEBLAS_F16 ? TB_MMA_F16_K_K : TB_MMA_BF16_K_K) + 2 * params->a.mn_major +
-               params->b.mn_major;
+        return (a == TILEBLAS_F16 ? TB_MMA_F16_K_K : TB_MMA_BF16_K_K) +
+               2 * params->a.loads[TB_SM90_WHOLE].mn_major + params->b.loads[TB_SM90_WHOLE].mn_major;
     if (tb_dtype_is_fp8(a))
         return TB_MMA_E4M3_E4M3 + 2 * (a == TILEBLAS_F8E5M2) + (b == TILEBLAS_F8E5M2);
     return a == TILEBLAS_I8 ? TB_MMA_I8 : TB_MMA_TF32;
+}
+
+// In one wave that is bound by memory, all tiles want a block of a factor at the same time and never again.
+static bool streams_factors(const tb_problem *problem, const tb_tile_source *source,
+                            const tb_device *device) {
+    const tb_schedule *s = &source->schedule;
+    double bytes = tb_view_bytes(&problem->a) + tb_view_bytes(&problem->b);
+    double arithmetic = tb_problem_flops(problem) / tb_peak_flops(device, problem->a.dtype, true);
+    return s->form == TB_DENSE && s->tiles_m * s->tiles_n * s->count * s->slices <= source->workers &&
+           bytes > (double)device->l2_bytes && bytes / device->bytes_per_second > 2 * arithmetic;
 }
 
 typedef struct launch {
@@ -47,33 +68,27 @@ static tileblas_status launch_kernel(const void *context, const tb_problem *prob
     const launch *l = context;
     tb_sm90_shape *shape = l->variant->shape;
     int consumers = shape->tile_m / TB_SM90_WARPGROUP_ROWS;
-    int fixed_bytes = TB_SM90_CONTROL_BYTES + consumers * TB_SM90_BUFFER_BYTES_PER_WARPGROUP;
-    int stage_bytes = (shape->tile_m + shape->tile_n) * TB_BLOCK_BYTES;
-    int room = l->variant->light ? HALF_AN_SM_BYTES : TB_SM90_SHARED_BYTES;
     tb_sm90_params params = {
         .source = *source,
-        .stages = (int32_t)tb_min(TB_SM90_MAX_STAGES, (room - fixed_bytes) / stage_bytes),
+        .stages = tb_sm90_stages(l->variant),
         .block_k_log2 = __builtin_ctzll(TB_BLOCK_BYTES / tb_dtype_size(problem->a.dtype)),
+        .warm_blocks = tb_sm90_fetches_ahead(l->variant, problem, target->device) ? WARM_BLOCKS : 0,
         .masks_diagonal = !l->planes && tb_dtype_is_half(problem->a.dtype),
         .has_epilogue =
             problem->alpha.re != 1 || problem->c.data || problem->bias.data || problem->activation,
+        .streams_factors = streams_factors(problem, source, target->device),
         .planes = l->planes ? *l->planes : tb_single_plane(),
         .problem = *problem,
     };
-    TB_TRY(tb_describe_factor(problem, &params.planes, TB_FACTOR_A, shape->tile_m,
-                              source->schedule.tile_n > shape->tile_n, &params.a, &params.a_map));
-    TB_TRY(tb_describe_factor(problem, &params.planes, TB_FACTOR_B, shape->tile_n,
-                              source->schedule.tile_m > shape->tile_m, &params.b, &params.b_map));
+    TB_TRY(describe_factor(&params, TB_FACTOR_A, shape->tile_m, source->schedule.tile_n > shape->tile_n));
+    TB_TRY(describe_factor(&params, TB_FACTOR_B, shape->tile_n, source->schedule.tile_m > shape->tile_m));
     TB_TRY(describe_output(&params, target->device));
     params.mma = choose_mma(&params);
-    // Fetching ahead slows down the launch before if that is bound by memory too.
-    if (l->variant->light && tb_problem_bytes(problem) < (double)target->device->l2_bytes / 4)
-        params.warm_blocks = WARM_BLOCKS;
 
     tb_grid grid = {.blocks = (unsigned)(source->workers * source->blocks_per_worker),
                     .threads = 128 * (consumers + 1),
                     .cluster = (unsigned)source->blocks_per_worker,
-                    .shared_bytes = (size_t)fixed_bytes + (size_t)params.stages * stage_bytes};
+                    .shared_bytes = tb_sm90_shared_bytes(l->variant)};
     return tb_launch(&shape->function, grid, &params, target);
 }
 

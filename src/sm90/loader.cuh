@@ -14,13 +14,13 @@ class Loader {
     static constexpr int most_boxes = (is_a ? C::tile_m : C::tile_n) / 64;
 
     const tb_sm90_params &p;
-    const CUtensorMap &map;
-    const tb_factor_loads &factor;
+    const tb_sm90_factor &factor;
     Ring stages;
 
     // Nothing may be read until the grid before has ended, but it may be fetched. The workers that need the
     // same rows of a, or columns of b, take turns at its blocks.
-    __device__ void warm_l2(FactorReader reader, const tb_tile &tile, int blocks) const {
+    __device__ void warm_l2(FactorReader reader, const CUtensorMap &map, const tb_tile &tile,
+                            int blocks) const {
         const tb_schedule &s = p.source.schedule;
         int turns = is_a ? s.tiles_n : s.band;
         int turn = (is_a ? tile.col / s.tile_n : tile.row / s.tile_m) % turns;
@@ -32,47 +32,67 @@ class Loader {
                     0, 0, [&](uint32_t /*to*/, tb_box_origin at) { ptx::tma_prefetch(map, at); });
     }
 
+    __device__ int planes() const { return C::summation == TB_SUM_PROMOTED ? p.planes.count : 1; }
+
     template <bool Shared>
-    __device__ void load(FactorReader reader, int blocks) {
+    __device__ void load(FactorReader reader, const CUtensorMap &map, int blocks) {
         const int32_t *plane_offsets = is_a ? p.planes.a_offsets : p.planes.b_offsets;
-        int planes = C::summation == TB_SUM_PROMOTED ? p.planes.count : 1;
+        uint64_t policy = ptx::cache_policy(p.streams_factors);
 #pragma unroll 1
-        for (int count = blocks * planes, term = 0; count > 0; count--, stages.advance()) {
+        for (int count = blocks * planes(), plane = 0; count > 0; count--, stages.advance()) {
             ptx::Barrier full = stages.full(stages.slot);
-            int plane_offset = C::summation == TB_SUM_PROMOTED ? plane_offsets[term] : 0;
+            int plane_offset = C::summation == TB_SUM_PROMOTED ? plane_offsets[plane] : 0;
             stages.wait_until_empty();
             if (ptx::elect_one()) {
-                full.arrive_expecting(factor.bytes);
+                full.arrive_expecting(reader.bytes());
                 reader.for_each_box<most_boxes>(C::stage(stages.slot) + (is_a ? 0 : C::a_bytes), plane_offset,
                                                 [&](uint32_t to, tb_box_origin at) {
-                                                    Shared ? ptx::tma_load_for_pair(to, map, at, full)
-                                                           : ptx::tma_load(to, map, at, full);
+                                                    Shared ? ptx::tma_load_for_pair(to, map, at, full, policy)
+                                                           : ptx::tma_load(to, map, at, full, policy);
                                                 });
             }
-            if (++term == planes) {
-                term = 0;
+            if (++plane == planes()) {
+                plane = 0;
                 reader.advance();
             }
         }
     }
 
+    // For the block of a pair whose half of the tile lies outside.
+    __device__ void load_nothing(int blocks) {
+#pragma unroll 1
+        for (int count = blocks * planes(); count > 0; count--, stages.advance()) {
+            stages.wait_until_empty();
+            if (ptx::elect_one())
+                stages.full(stages.slot).arrive();
+        }
+    }
+
   public:
     __device__ explicit Loader(const tb_sm90_params &p)
-        : p(p), map(is_a ? p.a_map : p.b_map), factor(is_a ? p.a : p.b), stages(C::stage_ring(p)) {}
+        : p(p), factor(is_a ? p.a : p.b), stages(C::stage_ring(p)) {}
 
     __device__ __forceinline__ void run() {
         TileQueue queue = C::tile_queue(p);
         bool is_first = true;
         for (tb_tile tile; queue.pop_as_warp(tile); is_first = false) {
             C::narrow_to_block(p, tile);
-            FactorReader reader(factor, tile, is_a ? tile.row : tile.col);
+            int lines = is_a ? tile.row_end - tile.row : p.source.schedule.n - tile.col;
+            int kind =
+                lines <= factor.loads[TB_SM90_EDGE].bytes / TB_BLOCK_BYTES ? TB_SM90_EDGE : TB_SM90_WHOLE;
+            const CUtensorMap &map = factor.maps[kind];
+            FactorReader reader(factor.loads[kind], tile, is_a ? tile.row : tile.col);
             int blocks = blocks_of(p, tile.k_end - tile.k_begin);
             if (is_first) {
-                if (p.warm_blocks)
-                    warm_l2(reader, tile, blocks);
+                if (p.warm_blocks && lines > 0)
+                    warm_l2(reader, map, tile, blocks);
                 await_prior_grids();
             }
-            factor.shared ? load<true>(reader, blocks) : load<false>(reader, blocks);
+            if (lines <= 0)
+                load_nothing(blocks);
+            else
+                factor.loads[kind].shared ? load<true>(reader, map, blocks)
+                                          : load<false>(reader, map, blocks);
         }
         if (is_a && p.source.blocks_per_worker == 2)
             stages.drain(stages.size);

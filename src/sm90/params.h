@@ -48,15 +48,24 @@ typedef struct tb_sm90_output {
     bool streamed; // too large to be of any use in L2
 } tb_sm90_output;
 
+// TMA is slow to fill the part of a box that lies outside a matrix, so tiles at an edge get shorter boxes.
+enum { TB_SM90_WHOLE, TB_SM90_EDGE, TB_SM90_BOX_KINDS };
+
+typedef struct tb_sm90_factor {
+    CUtensorMap maps[TB_SM90_BOX_KINDS];
+    tb_factor_loads loads[TB_SM90_BOX_KINDS]; // with no edge, that kind has no bytes
+} tb_sm90_factor;
+
 typedef struct tb_sm90_params {
-    CUtensorMap a_map, b_map, d_map;
+    tb_sm90_factor a, b;
+    CUtensorMap d_map;
     tb_tile_source source;
-    tb_factor_loads a, b;
     tb_sm90_output d;
     tb_sm90_mma mma;
     int32_t stages;
     int32_t block_k_log2;
-    int32_t warm_blocks; // of the first tile, which are drawn into L2 while the grid before ends
+    int32_t warm_blocks;  // of the first tile, which are drawn into L2 while the grid before ends
+    bool streams_factors; // they are the first to be evicted from L2
     bool masks_diagonal;
     bool has_epilogue; // alpha, c, a bias or an activation
     bool c_in_pairs;   // neighbours in a row of c can be loaded together

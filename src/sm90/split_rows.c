@@ -9,8 +9,9 @@ static const char *refusal(const void *config, const tb_problem *product, const 
     return tb_sm90_tiling_refusal(variant, product, target);
 }
 
-static double seconds(const void *variant, const tb_problem *product, int terms, const tb_target *target) {
-    return tb_sm90_seconds(variant, product, terms, target);
+static double seconds(const void *variant, const tb_problem *product, const tb_planes *planes,
+                      const tb_target *target) {
+    return tb_sm90_seconds(variant, product, planes, target);
 }
 
 static tileblas_status launch(const void *variant, const tb_problem *product, const tb_planes *planes,

@@ -1,5 +1,26 @@
 #include "sm90/variant.h"
 
+enum { HALF_AN_SM_BYTES = 113 * 1024 }; // each block also needs 1 KiB for the system
+
+static int fixed_bytes(const tb_sm90_shape *shape) {
+    return TB_SM90_CONTROL_BYTES +
+           shape->tile_m / TB_SM90_WARPGROUP_ROWS * TB_SM90_BUFFER_BYTES_PER_WARPGROUP;
+}
+
+static int stage_bytes(const tb_sm90_shape *shape) {
+    return (shape->tile_m + shape->tile_n) * TB_BLOCK_BYTES;
+}
+
+int tb_sm90_stages(const tb_sm90_variant *variant) {
+    int room = (variant->light ? HALF_AN_SM_BYTES : TB_SM90_SHARED_BYTES) - fixed_bytes(variant->shape);
+    return (int)tb_min(TB_SM90_MAX_STAGES, room / stage_bytes(variant->shape));
+}
+
+size_t tb_sm90_shared_bytes(const tb_sm90_variant *variant) {
+    return (size_t)fixed_bytes(variant->shape) +
+           (size_t)tb_sm90_stages(variant) * stage_bytes(variant->shape);
+}
+
 // A pair shares the larger factor of a tile, unless that leaves many more tiles without a partner. The bound
 // on ragged rows counts a spare tile for every group, which is twice what an average group wastes.
 static bool shares_b(const tb_sm90_shape *shape, const tb_problem *problem) {
@@ -17,6 +38,12 @@ tb_worker_shape tb_sm90_worker(const tb_sm90_variant *variant, const tb_problem 
     if (variant->paired)
         *(shares_b(shape, problem) ? &worker.tile_m : &worker.tile_n) *= 2;
     return worker;
+}
+
+// That would slow down the launch before if it were bound by memory too.
+bool tb_sm90_fetches_ahead(const tb_sm90_variant *variant, const tb_problem *problem,
+                           const tb_device *device) {
+    return variant->light && tb_problem_bytes(problem) < (double)device->l2_bytes / 4;
 }
 
 const char *tb_sm90_tiling_refusal(const tb_sm90_variant *variant, const tb_problem *problem,

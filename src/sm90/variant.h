@@ -18,6 +18,14 @@ tb_worker_shape tb_sm90_worker(const tb_sm90_variant *variant, const tb_problem 
 const char *tb_sm90_tiling_refusal(const tb_sm90_variant *variant, const tb_problem *problem,
                                    const tb_target *target);
 
-// The predicted time for readable factors, with `terms` products of planes for each block of k.
-double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, int terms,
+// Whether a launch draws its first blocks into L2 while the one before ends.
+bool tb_sm90_fetches_ahead(const tb_sm90_variant *variant, const tb_problem *problem,
+                           const tb_device *device);
+
+// The stages that fit in the variant's shared memory, and the bytes that it then takes.
+int tb_sm90_stages(const tb_sm90_variant *variant);
+size_t tb_sm90_shared_bytes(const tb_sm90_variant *variant);
+
+// The predicted time for readable factors. `planes` is NULL for ordinary ones.
+double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, const tb_planes *planes,
                        const tb_target *target);

@@ -23,7 +23,8 @@ enum { TB_SPLIT_TRIANGLE_BLOCK = 256 };
 typedef struct tb_plane_multiplier {
     // Pure, like a row's own refusal and cost. The views have addresses but no memory behind them.
     const char *(*refusal)(const void *variant, const tb_problem *product, const tb_target *target);
-    double (*seconds)(const void *variant, const tb_problem *product, int terms, const tb_target *target);
+    double (*seconds)(const void *variant, const tb_problem *product, const tb_planes *planes,
+                      const tb_target *target);
 
     // Must not fail for want of workspace. Under the veto, c must keep its values.
     tileblas_status (*launch)(const void *variant, const tb_problem *product, const tb_planes *planes,

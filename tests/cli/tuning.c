@@ -85,7 +85,8 @@ END_TEST
 
 #if TB_HAVE_CUDA
 START_TEST(an_entry_is_for_one_device_and_yields_to_a_forced_back_end) {
-    tb_device device = {0, "A  GPU", 90, 132, (size_t)80 << 30, 50 << 20, 1.98e9, 3.35e12};
+    tb_device device = tb_described_h100();
+    strcpy(device.name, "A  GPU");
     ck_assert_int_eq(set_tuning(HEADER "device A GPU\n" TRAITS "64 64 64 1 plain\n"), TILEBLAS_OK);
     ck_assert_str_eq(route_of(square_call(), &device, TILEBLAS_BACKEND_AUTO).kernel, "plain");
     ck_assert_str_eq(route_of(square_call(), &device, TILEBLAS_BACKEND_AUTO).reason, MEASURED);

@@ -8,12 +8,14 @@ test(
   suite: 'host',
 )
 
-test(
-  'api_examples',
-  find_program('examples'),
-  args: [files('../../docs/api.md'), cc.cmd_array(), '-I' + meson.project_source_root() / 'include'],
-  suite: 'host',
-)
+foreach name, page : {'api': 'docs/api.md', 'readme': 'README.md'}
+  test(
+    name + '_examples',
+    find_program('examples'),
+    args: [meson.project_source_root() / page, cc.cmd_array(), '-I' + meson.project_source_root() / 'include'],
+    suite: 'host',
+  )
+endforeach
 
 test(
   'header_c99',

@@ -11,21 +11,23 @@ __device__ __forceinline__ void prefetch_map(const CUtensorMap &map) {
 }
 
 __device__ __forceinline__ void tma_load(uint32_t destination, const CUtensorMap &map, tb_box_origin at,
-                                         Barrier barrier) {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(destination),
-                 "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address)
+                                         Barrier barrier, uint64_t policy) {
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(destination),
+                 "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address),
+                 "l"(policy)
                  : "memory");
 }
 
 // Fills `destination`, and counts on `barrier`, in both blocks of a pair.
 __device__ __forceinline__ void tma_load_for_pair(uint32_t destination, const CUtensorMap &map,
-                                                  tb_box_origin at, Barrier barrier) {
+                                                  tb_box_origin at, Barrier barrier, uint64_t policy) {
     asm volatile(
         "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-        " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(destination),
+        ".L2::cache_hint"
+        " [%0], [%1, {%2, %3, %4, %5}], [%6], %7, %8;" ::"r"(destination),
         "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address),
-        "h"(uint16_t{0b11})
+        "h"(uint16_t{0b11}), "l"(policy)
         : "memory");
 }
 

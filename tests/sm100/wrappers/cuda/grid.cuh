@@ -4,7 +4,7 @@
 
 namespace tb {
 
-inline void await_prior_grids() {
+inline void await_prior_grids(const void * /*address*/ = nullptr, const void * /*other*/ = nullptr) {
     model::await_prior_grids();
 }
 
