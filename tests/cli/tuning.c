@@ -5,6 +5,7 @@
 #include "cpu/kernels.h"
 #include "dispatch/choose.h"
 #include "dispatch/tuning_file.h"
+#include "support/described.h"
 #include "verify/random.h"
 
 #include <stdlib.h>

@@ -46,7 +46,7 @@ if have_cli
       'test_selftest',
       'selftest.c',
       objects: tileblas_command.extract_objects('flags.c', 'selftest.c'),
-      link_args: '-Wl,--wrap=tb_kernel_count,--wrap=tb_kernel_at',
+      link_args: '-Wl,--wrap=tb_kernel_count,--wrap=tb_kernel_at,--wrap=tb_first_kernel_for',
       dependencies: test_dep,
     ),
     suite: 'host',

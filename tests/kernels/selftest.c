@@ -48,6 +48,7 @@ static const tb_kernel rows[] = {
 // linker's names
 size_t __wrap_tb_kernel_count(void);
 const tb_kernel *__wrap_tb_kernel_at(size_t index);
+size_t __wrap_tb_first_kernel_for(const tb_device *device);
 
 size_t __wrap_tb_kernel_count(void) {
     return TB_COUNT_OF(rows);
@@ -55,6 +56,11 @@ size_t __wrap_tb_kernel_count(void) {
 
 const tb_kernel *__wrap_tb_kernel_at(size_t index) {
     return &rows[index];
+}
+
+size_t __wrap_tb_first_kernel_for(const tb_device *device) {
+    (void)device;
+    return 0;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,misc-use-internal-linkage)
 

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define LARGE .m = 8192, .n = 8192, .k = 8192, .alpha.re = 1
-#define GROUPED LARGE, .count = 16
+#define GROUPED LARGE, .count = 16, .sizes_on_device = true
 
 static const struct {
     tb_case call;
