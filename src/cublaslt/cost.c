@@ -25,13 +25,13 @@ static const double matrix_seconds = 0.41e-6; // of one SM, however small the ma
 static const double share_of_bandwidth = 0.92;
 
 static family family_of(const tb_problem *problem) {
-    const family f64 = {0.988, 20.3, 35, 0.0833, 1.51, 0.000723, {1.85, 1.35, 1.46}},
-                 c128 = {0.977, 5.71, 59.3, 0.174, 6.32, 0.00038, {1, 1, 1}},
-                 f32 = {0.734, 39.5, 9.96, 0.167, 8.22, 0.000682, {1.04, 0.977, 1.15}},
-                 c64 = {0.829, 26.4, 5.09, 0.232, 8.24, 0.00265, {1.02, 0.933, 1.26}},
-                 tf32 = {0.479, 55.4, 10.6, 0.0537, 5.98, 0.00126, {3.04, 1.21, 1.5}},
-                 half = {0.769, 55.4, 50.6, 0.0344, 0.48, 0.000145, {9.38, 1.95, 5.93}},
-                 eight_bit = {0.772, 54.1, 482, 0.0367, 0.811, 0.000414, {41.8, 1.51, 6.18}};
+    const family f64 = {0.99, 21.6, 36.5, 0.0826, 1.45, 0.000789, {1.85, 1.35, 1.49}},
+                 c128 = {1.03, 4.94, 69, 0.175, 6.53, 0.000362, {1, 1, 1}},
+                 f32 = {0.821, 36.8, 11.1, 0.185, 15, 0.00102, {1.07, 0.887, 1.06}},
+                 c64 = {0.865, 24.2, 4.98, 0.24, 10.2, 0.0036, {1.03, 1.08, 1.21}},
+                 tf32 = {0.475, 60, 8.44, 0.054, 5.99, 0.00113, {2.98, 1.2, 1.57}},
+                 half = {0.767, 60.1, 51.5, 0.0343, 0.489, 0.000141, {9.32, 1.84, 5.97}},
+                 eight_bit = {0.765, 69.2, 367, 0.0376, 1.15, 0.000169, {48, 1.42, 6.22}};
     bool cut = problem->precision == TILEBLAS_PRECISION_TF32;
     switch (problem->a.dtype) {
     case TILEBLAS_F64: return f64;
@@ -79,7 +79,7 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
                 1e-6 * f.latency_us * sqrt(w.k)};
     if (w.m == 1 || w.n == 1) { // it has kernels of their own for vectors
         t.arithmetic = 0;
-        t.latency *= 0.167;
+        t.latency *= 0.159;
     } else if (alignment < TB_LT_BEST_ALIGNMENT) {
         double best = TB_LT_BEST_ALIGNMENT;
         double degree = log2(best / (double)alignment) / log2(fmax(best / (double)tb_dtype_size(dtype), 2));
@@ -92,6 +92,6 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
     // The bounds overlap, so these are maxima with rounded corners. The tail cannot outlast the work.
     double busy = tb_overlapped(t.arithmetic, t.traffic);
     double tail = 1e-6 * (f.tail_us + f.tail_us_per_depth * fmin(w.k, 8192));
-    double launch = (w.m == 1 || w.n == 1 ? 1.81e-6 : 1.45e-6) + 0.736e-6 * tb_miss_rate(problem);
+    double launch = (w.m == 1 || w.n == 1 ? 1.83e-6 : 1.43e-6) + 0.749e-6 * tb_miss_rate(problem);
     return w.calls * (launch + hypot(busy + busy * tail / (busy + tail), t.latency));
 }

@@ -68,7 +68,7 @@ double tb_repack_seconds(tb_repack repack, const tb_problem *problem, const tb_d
     if (!repack.a && !repack.b)
         return 0;
     // Narrow types are bound by the number of elements, which are read one by one.
-    const double launch = 2.6e-6, share_of_peak = 0.827, clocks_per_element = 0.0391;
+    const double launch = 2.59e-6, share_of_peak = 0.829, clocks_per_element = 0.0372;
     panels whole = plan_panels(repack, problem, INFINITY);
     double bytes = whole.a_bytes + whole.b_bytes, elements = bytes / (double)tb_dtype_size(problem->a.dtype);
     return launch + 2 * bytes / (share_of_peak * device->bytes_per_second) +

@@ -109,10 +109,10 @@ const char *tb_split_refusal(const tb_kernel *kernel, const tb_problem *problem,
 
 // The time of all but the planes' product, when there is no veto.
 static double passes_seconds(tb_split_scheme scheme, const tb_split_layout *layout, const tb_device *device) {
-    const double launch = 1.74e-6, share_of_peak = 0.856;
+    const double launch = 1.81e-6, share_of_peak = 0.856;
     const tb_problem *p = &layout->params.problem;
     double source_bytes = tb_view_bytes(&p->a) / (p->form == TB_TRIANGULAR ? 2 : 1) + tb_view_bytes(&p->b);
-    double bytes = source_bytes * (scheme == TB_FP16X3 ? 2.95 : 2.5);
+    double bytes = source_bytes * (scheme == TB_FP16X3 ? 2.97 : 2.5);
     int launches = (scheme == TB_FP16X3 ? 6 : 4) + tb_is_in_place(p);
     if (p->a.dtype == TILEBLAS_C64) {
         bytes += 3 * tb_view_bytes(&p->d) + tb_view_bytes(&p->c);
