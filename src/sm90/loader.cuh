@@ -34,10 +34,9 @@ class Loader {
 
     __device__ int planes() const { return C::summation == TB_SUM_PROMOTED ? p.planes.count : 1; }
 
-    template <bool Shared>
+    template <bool Shared, bool Streamed>
     __device__ void load(FactorReader reader, const CUtensorMap &map, int blocks) {
         const int32_t *plane_offsets = is_a ? p.planes.a_offsets : p.planes.b_offsets;
-        uint64_t policy = ptx::cache_policy(p.streams_factors);
 #pragma unroll 1
         for (int count = blocks * planes(), plane = 0; count > 0; count--, stages.advance()) {
             ptx::Barrier full = stages.full(stages.slot);
@@ -47,8 +46,7 @@ class Loader {
                 full.arrive_expecting(reader.bytes());
                 reader.for_each_box<most_boxes>(C::stage(stages.slot) + (is_a ? 0 : C::a_bytes), plane_offset,
                                                 [&](uint32_t to, tb_box_origin at) {
-                                                    Shared ? ptx::tma_load_for_pair(to, map, at, full, policy)
-                                                           : ptx::tma_load(to, map, at, full, policy);
+                                                    ptx::tma_load<Shared, Streamed>(to, map, at, full);
                                                 });
             }
             if (++plane == planes()) {
@@ -90,9 +88,12 @@ class Loader {
             }
             if (lines <= 0)
                 load_nothing(blocks);
+            else if (factor.loads[kind].shared)
+                p.streams_factors ? load<true, true>(reader, map, blocks)
+                                  : load<true, false>(reader, map, blocks);
             else
-                factor.loads[kind].shared ? load<true>(reader, map, blocks)
-                                          : load<false>(reader, map, blocks);
+                p.streams_factors ? load<false, true>(reader, map, blocks)
+                                  : load<false, false>(reader, map, blocks);
         }
         if (is_a && p.source.blocks_per_worker == 2)
             stages.drain(stages.size);

@@ -78,8 +78,7 @@ class Writer {
             tb_box_origin origin = {p.d.col_major ? next.row : col, p.d.col_major ? col : next.row, matrix,
                                     0};
             if (chunk == 0 || chunk * p.d.chunk_cols < cols_left)
-                ptx::tma_store(p.d_map, origin, buffer + chunk * TB_SM90_CHUNK_BYTES,
-                               ptx::cache_policy(p.d.streamed));
+                ptx::tma_store(p.d_map, origin, buffer + chunk * TB_SM90_CHUNK_BYTES, p.d.streamed);
         }
         ptx::tma_commit_stores();
     }

@@ -12,7 +12,7 @@ extern "C" __global__ void tb_probe_load(const __grid_constant__ tb_load_probe p
         full.init(1);
         ptx::publish_barriers();
         full.arrive_expecting(p.bytes);
-        ptx::tma_load(box, p.map, {p.at[0], p.at[1], p.at[2], p.at[3]}, full, ptx::cache_policy(false));
+        ptx::tma_load(box, p.map, {p.at[0], p.at[1], p.at[2], p.at[3]}, full);
     }
     __syncthreads();
     full.wait(0);

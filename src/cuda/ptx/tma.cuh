@@ -10,25 +10,33 @@ __device__ __forceinline__ void prefetch_map(const CUtensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-__device__ __forceinline__ void tma_load(uint32_t destination, const CUtensorMap &map, tb_box_origin at,
-                                         Barrier barrier, uint64_t policy) {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(destination),
-                 "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address),
-                 "l"(policy)
-                 : "memory");
+// Streamed data is the first to be evicted from L2. Other data takes no hint at all: with `evict_normal`,
+// loads of a box that many SMs read take up to twice as long.
+__device__ __forceinline__ uint64_t streaming_policy() {
+    uint64_t policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    return policy;
 }
 
-// Fills `destination`, and counts on `barrier`, in both blocks of a pair.
-__device__ __forceinline__ void tma_load_for_pair(uint32_t destination, const CUtensorMap &map,
-                                                  tb_box_origin at, Barrier barrier, uint64_t policy) {
-    asm volatile(
-        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-        ".L2::cache_hint"
-        " [%0], [%1, {%2, %3, %4, %5}], [%6], %7, %8;" ::"r"(destination),
-        "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(barrier.address),
-        "h"(uint16_t{0b11}), "l"(policy)
-        : "memory");
+// A load for a pair fills `destination`, and counts on `barrier`, in both of its blocks.
+template <bool ForPair = false, bool Streamed = false>
+__device__ __forceinline__ void tma_load(uint32_t destination, const CUtensorMap &map, tb_box_origin at,
+                                         Barrier barrier) {
+#define TB_ISSUE(modifiers, more_operands)                                                                   \
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" modifiers     \
+                 " [%0], [%1, {%2, %3, %4, %5}], [%6]" more_operands ";" ::"r"(destination),                 \
+                 "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip),                      \
+                 "r"(barrier.address), "h"(uint16_t{0b11}), "l"(streaming_policy())                          \
+                 : "memory")
+    if constexpr (ForPair && Streamed)
+        TB_ISSUE(".multicast::cluster.L2::cache_hint", ", %7, %8");
+    else if constexpr (ForPair)
+        TB_ISSUE(".multicast::cluster", ", %7");
+    else if constexpr (Streamed)
+        TB_ISSUE(".L2::cache_hint", ", %8");
+    else
+        TB_ISSUE("", "");
+#undef TB_ISSUE
 }
 
 // Draws a box into L2. That changes no value that anyone reads, so it needs no ordering.
@@ -37,20 +45,19 @@ __device__ __forceinline__ void tma_prefetch(const CUtensorMap &map, tb_box_orig
                  "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip));
 }
 
-// An L2 policy. Streamed data is the first to be evicted.
-__device__ __forceinline__ uint64_t cache_policy(bool streamed) {
-    uint64_t first, normal;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first));
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
-    return streamed ? first : normal;
-}
-
 __device__ __forceinline__ void tma_store(const CUtensorMap &map, tb_box_origin at, uint32_t source,
-                                          uint64_t policy) {
-    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group.L2::cache_hint"
-                 " [%0, {%1, %2, %3, %4}], [%5], %6;" ::"l"(&map),
-                 "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(source), "l"(policy)
-                 : "memory");
+                                          bool streamed) {
+#define TB_ISSUE(modifiers, more_operands)                                                                   \
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group" modifiers                           \
+                 " [%0, {%1, %2, %3, %4}], [%5]" more_operands ";" ::"l"(&map),                              \
+                 "r"(at.inner), "r"(at.outer), "r"(at.matrix), "r"(at.clip), "r"(source),                    \
+                 "l"(streaming_policy())                                                                     \
+                 : "memory")
+    if (streamed)
+        TB_ISSUE(".L2::cache_hint", ", %6");
+    else
+        TB_ISSUE("", "");
+#undef TB_ISSUE
 }
 
 // Closes a group of this thread's stores, which may be empty.
