@@ -62,6 +62,8 @@ static tileblas_status read_routine(const tb_flags *flags, tb_bench_case *c) {
     c->count = is_ragged(c) ? DEFAULT_GROUPS : 1;
     TB_TRY(tb_flag_integer(flags, "count", 1, is_ragged(c) ? MAX_GROUPS : INT32_MAX, &c->count));
     REQUIRE(c->count == 1 || c->routine == TB_BMM || is_ragged(c), "%s takes no --count", names[routine]);
+    REQUIRE(!tb_flag_text(flags, "groups") || !tb_flag_text(flags, "count"),
+            "give either --groups or --count");
     REQUIRE(!tb_flag_text(flags, "groups") || is_ragged(c), "%s takes no --groups", names[routine]);
     return TILEBLAS_OK;
 }

@@ -88,6 +88,8 @@ static int print_settings(void) {
     printf("  TILEBLAS_LOG              %d\n", tb_log_is_enabled());
     printf("  TILEBLAS_REPORT           %s\n", tb_report_setting() ? tb_report_setting() : "none");
     print_tuning();
+    const char *routines = getenv("TILEBLAS_ROUTINES");
+    printf("  TILEBLAS_ROUTINES         %s\n", routines && *routines ? routines : "all");
     return EXIT_SUCCESS;
 }
 

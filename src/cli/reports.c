@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -142,9 +143,15 @@ static tileblas_status add_report(json_t *report, tb_reports *reports) {
     json_t *rows = json_object_get(report, "rows");
     if (!json_is_array(rows) || json_unpack(report, "{s:b}", "complete", &complete))
         return BAD("it lacks \"rows\" or \"complete\"");
+    // A report counts whole or not at all.
+    json_t *sums = json_copy(reports->sums);
     for (size_t i = 0; i < json_array_size(rows); i++)
-        if (add_row(reports->sums, json_array_get(rows, i)) != TILEBLAS_OK)
+        if (add_row(sums, json_array_get(rows, i)) != TILEBLAS_OK) {
+            json_decref(sums);
             return BAD("in row %zu, %s", i + 1, tileblas_last_error());
+        }
+    json_decref(reports->sums);
+    reports->sums = sums;
     reports->processes++;
     reports->unfinished += !complete;
     return TILEBLAS_OK;
@@ -197,15 +204,14 @@ tileblas_status tb_read_new_reports(const char *directory, const json_t *earlier
     const char *name;
     TB_TRY(tb_list_reports(directory, &names));
     reports->sums = json_object();
-    tileblas_status status = TILEBLAS_OK;
     json_object_foreach(names, name, unused) {
         char path[PATH_MAX + NAME_MAX];
         (void)snprintf(path, sizeof path, "%s/%s", directory, name);
-        if (status == TILEBLAS_OK && !json_object_get(earlier, name))
-            status = add_file(path, reports);
+        if (!json_object_get(earlier, name) && add_file(path, reports) != TILEBLAS_OK)
+            (void)fprintf(stderr, "tileblas: warning: %s\n", tileblas_last_error());
     }
     json_decref(names);
-    return status == TILEBLAS_OK ? make_rows(reports) : status;
+    return make_rows(reports);
 }
 
 tileblas_status tb_read_reports(const char *path, tb_reports *reports) {

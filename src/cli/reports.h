@@ -21,7 +21,7 @@ typedef struct tb_reports {
     json_t *sums;                  // holds the rows' texts
 } tb_reports;
 
-// Reads one report, or all in a directory.
+// Reads one report, or all in a directory. There, one that cannot be read gets a warning and is left out.
 tileblas_status tb_read_reports(const char *path, tb_reports *reports);
 
 // The names of a directory's reports, as the keys of a new object.

@@ -7,6 +7,7 @@
 #include "cli/flags.h"
 #include "core/error.h"
 #include "core/selftest_record.h"
+#include "core/settings.h"
 #include "cuda/gpu.h"
 #include "dispatch/table.h"
 #include "verify/plan.h"
@@ -214,7 +215,8 @@ int tb_selftest_command(int argc, char **argv) {
     if (!tb_start_command(argc, argv, about, (const tb_flag *const[]){selftest_flags, NULL}, &test.flags,
                           &status))
         return status;
-    if (read_numbers(&test) != TILEBLAS_OK)
+    if (read_numbers(&test) != TILEBLAS_OK ||
+        tb_resolve_settings(&(tb_settings){.workspace_limit = TB_INHERITED_LIMIT}) != TILEBLAS_OK)
         return tb_usage_error(argv[0]);
     // No line may be lost with a child that dies, or copied into one.
     (void)setvbuf(stdout, NULL, _IOLBF, 0);

@@ -39,10 +39,12 @@ static bool as_flags(const tb_report_row *row, char *line, size_t size) {
     char layout[] = {layout_of(&call->a), layout_of(&call->b), layout_of(&call->c), '\0'};
     if (strlen(layout) < 3 || tb_view_is_empty(&call->a) || tb_view_is_empty(&call->b))
         return false;
+    bool is_mixed = call->a.dtype != call->b.dtype;
     (void)snprintf(line, size,
-                   "--op %s --dtype %s --b-dtype %s --out-dtype %s --layout %s --shape %" PRId64 "x%" PRId64
+                   "--op %s --dtype %s%s%s --out-dtype %s --layout %s --shape %" PRId64 "x%" PRId64
                    "x%" PRId64 " --count %" PRId64 " --memory %s%s%s",
-                   tb_routine_name(call->routine), tb_dtype_name(call->a.dtype), tb_dtype_name(call->b.dtype),
+                   tb_routine_name(call->routine), tb_dtype_name(call->a.dtype),
+                   is_mixed ? " --b-dtype " : "", is_mixed ? tb_dtype_name(call->b.dtype) : "",
                    tb_dtype_name(call->c.dtype), layout, call->c.rows, call->c.cols, factors.left.cols,
                    factors.count, strcmp(row->backend, "cpu") == 0 ? "host" : "device",
                    call->side == TILEBLAS_RIGHT ? " --side right" : "",

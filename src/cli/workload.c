@@ -185,8 +185,10 @@ tb_choice tb_workload_choice(const tb_workload *workload, const tb_kernel *kerne
     const tb_rig *rig = workload->rig;
     tb_settings settings = {.workspace_limit = TB_INHERITED_LIMIT};
     (void)tb_resolve_settings(&settings); // reading the case has shown that they are good
-    tb_target target = {rig->device, rig->stream, rig->device && workload->c->clock == TB_GRAPH_CLOCK,
-                        settings.workspace_limit};
+    tb_target target = {.device = rig->device,
+                        .stream = rig->stream,
+                        .capturing = rig->device && workload->c->clock == TB_GRAPH_CLOCK,
+                        .workspace_limit = settings.workspace_limit};
     tb_request request = {.backend = workload->c->backend, .kernel = kernel};
     return tb_choose(&workload->problem, &target, &request, NULL);
 }

@@ -130,6 +130,17 @@ static tileblas_status check_batches(const tb_call *call, const operands *x) {
     return call->routine == TB_RAGGED_DOT_TRANSPOSED ? TILEBLAS_OK : check_single(call, x->c);
 }
 
+// Broadcast factors can ask for more work than their memory would suggest.
+static tileblas_status check_work(const tb_call *call) {
+    int64_t terms = tb_call_factors(call).left.cols;
+    int64_t count = call->routine == TB_BMM ? call->c.batch_count : 1, work;
+    REQUIRE(tb_view_is_empty(&call->c) ||
+                !__builtin_mul_overflow(call->c.rows * call->c.cols * count, terms, &work),
+            "the product is too large: " I64 " of " I64 " x " I64 " x " I64 " multiply-adds overflow 64 bits",
+            count, call->c.rows, call->c.cols, terms);
+    return TILEBLAS_OK;
+}
+
 static tileblas_status check_triangle(const tb_call *call, const operands *x) {
     REQUIRE(call->side == TILEBLAS_LEFT || call->side == TILEBLAS_RIGHT,
             "side is %d, not TILEBLAS_LEFT or TILEBLAS_RIGHT", (int)call->side);
@@ -276,6 +287,7 @@ tileblas_status tb_validate(const tb_call *call) {
     TB_TRY(check_types(call, &x));
     TB_TRY(check_shapes(call, &x));
     TB_TRY(check_batches(call, &x));
+    TB_TRY(check_work(call));
     TB_TRY(check_options(call, &x));
     return check_memory(call, &x);
 }

@@ -125,6 +125,7 @@ static const struct {
     {"--shape 8 --layout nt", "--layout is \"nt\"*"},
     {"--shape 8 --groups 3,4", "--groups add up to 7 but m is 8"},
     {"--shape 8 --groups 9,-1", "--groups is \"9,-1\"*"},
+    {"--shape 8 --groups 4,4 --count 2", "give either --groups or --count"},
     {"--shape 8 --op trmm --count 2", "trmm takes no --count"},
     {"--shape 8x4x8 --op trmm --side right", "*on the right needs k = n"},
     {"--shape 8 --in-place", "*need --op trmm"},

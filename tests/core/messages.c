@@ -115,6 +115,10 @@ START_TEST(sizes_that_overflow) {
     REFUSES(c.batch_count, INT64_MAX, "c is too large for 64-bit offsets: *");
     REFUSES(a, tileblas_strided(memory.a, TILEBLAS_F32, INT64_C(1) << 32, INT64_C(1) << 32, 0, 0),
             "a is too large for 64-bit offsets: 1 of 4294967296 x 4294967296 with strides 0, 0 and 0");
+    start_f32(TB_GEMM);
+    call.a = tileblas_strided(memory.a, TILEBLAS_F32, call.a.rows, INT64_C(1) << 60, 0, 0);
+    REFUSES(b, tileblas_strided(memory.b, TILEBLAS_F32, call.a.cols, call.b.cols, 0, 0),
+            "the product is too large: 1 of 4 x * x 1152921504606846976 multiply-adds overflow 64 bits");
     start_f32(TB_RAGGED_DOT);
     REFUSES(b, tileblas_batched(call.b, INT64_C(1) << 58, 0),
             "group_sizes is too large for 64-bit offsets: *");

@@ -8,7 +8,7 @@ test(
   'standard names',
   executable('test_names', 'names.c', c_args: no_prototypes, link_with: libtileblas_blas, dependencies: test_dep),
   depends: libtileblas,
-  suite: 'dropin',
+  suite: 'host',
 )
 if have_cli
   test(

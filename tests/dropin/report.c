@@ -1,12 +1,15 @@
 // The report's API, read back as the command reads it.
 #include "cli/reports.h"
 #include "support/runner.h"
+#include "verify/random.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static char directory[] = "/tmp/tileblas-report-XXXXXX";
@@ -136,6 +139,61 @@ START_TEST(a_new_report_starts_empty_and_a_bad_directory_changes_nothing) {
               reports.rows->calls == 3);
 }
 
+static void path_of_only_report(char *path, size_t size) {
+    glob_t files;
+    (void)snprintf(path, size, "%s/*.json", directory);
+    ck_assert(glob(path, 0, NULL, &files) == 0 && files.gl_pathc == 1);
+    (void)snprintf(path, size, "%s", files.gl_pathv[0]);
+    globfree(&files);
+}
+
+static void write_bytes(const char *path, const char *bytes, size_t size) {
+    FILE *file = fopen(path, "w");
+    ck_assert(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
+}
+
+START_TEST(a_damaged_report_adds_nothing_to_the_others) {
+    static const char damaged[] = "{\"format\": \"tileblas-report\", \"version\": 1, \"complete\": true, "
+                                  "\"rows\": [{\"routine\": \"gemm\", "
+                                  "\"backend\": \"\", \"kernel\": \"\", \"reason\": \"\", \"calls\": 5, "
+                                  "\"seconds\": 0, \"flops\": 0}, 3]}";
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/damaged.json", directory);
+    write_bytes(path, damaged, sizeof damaged - 1);
+    ck_assert(!record(1, "test", 1));
+    read_back();
+    ck_assert(reports.processes == 1 && reports.count == 1 && reports.rows->calls == 1);
+}
+
+START_TEST(a_mangled_report_is_read_or_named) {
+    static const char symbols[] = "0123456789-+.eE\"{}[],: a";
+    char path[PATH_MAX], whole[4096], mangled[sizeof whole];
+    ck_assert(!record(1000000007, "test", 1));
+    ck_assert(!tileblas_record_trmm(TILEBLAS_RIGHT, TILEBLAS_LOWER, shape(30, 30), shape(20, 30), "other",
+                                    "test", 1));
+    ck_assert(!tileblas_set_report(NULL));
+    path_of_only_report(path, sizeof path);
+    FILE *file = fopen(path, "r");
+    ck_assert(file);
+    size_t size = fread(whole, 1, sizeof whole, file);
+    ck_assert(fclose(file) == 0 && size > 0);
+
+    tb_random random = {5};
+    int refused = 0, turns = 3000;
+    for (int turn = 0; turn < turns; turn++) {
+        memcpy(mangled, whole, size);
+        for (int changes = turn % 3; changes >= 0; changes--)
+            mangled[tb_random_below(&random, (int)size)] = symbols[tb_random_below(&random, sizeof symbols)];
+        write_bytes(path, mangled, turn % 10 ? size : (size_t)tb_random_below(&random, (int)size));
+        bool is_read = tb_read_reports(path, &reports) == TILEBLAS_OK;
+        ck_assert(is_read ? reports.processes == 1 && reports.count <= 2
+                          : strstr(tileblas_last_error(), path) != NULL);
+        refused += !is_read;
+        tb_free_reports(&reports);
+    }
+    ck_assert(refused > 0 && refused < turns);
+}
+
 START_TEST(a_failed_write_says_why) {
     ck_assert(!record(1, "test", 1));
     char moved[64];
@@ -175,6 +233,8 @@ int main(void) {
     tcase_add_test(tests, a_million_shapes_lose_no_call_and_keep_the_longest);
     tcase_add_test(tests, endless_routes_lose_no_call);
     tcase_add_test(tests, a_new_report_starts_empty_and_a_bad_directory_changes_nothing);
+    tcase_add_test(tests, a_damaged_report_adds_nothing_to_the_others);
+    tcase_add_test(tests, a_mangled_report_is_read_or_named);
     tcase_add_test(tests, a_failed_write_says_why);
     tcase_add_test(tests, bad_records_are_refused);
     tcase_add_test(tests, a_handle_overrides_the_process_back_end);

@@ -51,9 +51,9 @@ static const tb_case faults[] = {
 static const tb_case large_faults[] = {
     // An illegal instruction at one width.
     {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F8E4M3, .c_dtype = TILEBLAS_BF16, .m = 2048, .n = 768, .k = 4096,
-     .count = 16},
+     .count = 128},
     {TB_RAGGED_DOT_TRANSPOSED, TILEBLAS_F8E4M3, .c_dtype = TILEBLAS_BF16, .m = 768, .n = 1536, .k = 4096,
-     .count = 16},
+     .count = 128},
     {TB_BMM, TILEBLAS_F16, .c_dtype = TILEBLAS_F16, .m = 8, .n = 8, .k = 64, .count = 65537},
     // A ragged product is expanded to a dense one in scratch memory.
     {TB_RAGGED_DOT, TILEBLAS_BF16, .c_dtype = TILEBLAS_BF16, .m = 16384, .n = 640, .k = 1280, .count = 64,

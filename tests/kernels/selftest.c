@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 typedef enum flaw { NONE, CRASHES, HANGS, SKIPS_WORK, TAKES_NOTHING, LACKS_INSTRUCTIONS } flaw;
@@ -100,8 +101,17 @@ START_TEST(each_kernel_gets_its_verdict) {
 }
 END_TEST
 
+START_TEST(a_bad_setting_is_not_blamed_on_the_kernels) {
+    ck_assert_int_eq(setenv("TILEBLAS_PRECISION", "best", 1), 0);
+    ck_assert_int_eq(tb_selftest_command(1, (char *[]){"selftest", NULL}), TB_EXIT_USAGE);
+    ck_assert_ptr_nonnull(strstr(tileblas_last_error(), "TILEBLAS_PRECISION"));
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("selftest");
-    tcase_add_loop_test(tb_add_case(suite, "selftest"), each_kernel_gets_its_verdict, 0, TB_COUNT_OF(runs));
+    TCase *tests = tb_add_case(suite, "selftest");
+    tcase_add_loop_test(tests, each_kernel_gets_its_verdict, 0, TB_COUNT_OF(runs));
+    tcase_add_test(tests, a_bad_setting_is_not_blamed_on_the_kernels);
     return tb_run_tests(suite);
 }
