@@ -8,7 +8,8 @@
  * - beta = 0 does not read the output. alpha = 0 reads neither factor. k = 0 still scales the output.
  * - When every matrix is in device or managed memory, a call only enqueues work on the handle's stream and
  *   can be captured in a CUDA graph. When any is in host memory, it returns once the result is there.
- * - The same call on the same device with the same settings gives the same bits.
+ * - The same call on the same device with the same settings gives the same bits, unless device memory
+ *   runs short and it has to take another route.
  * - A bad call returns a status, leaves a sentence in tileblas_last_error() and writes nothing. An output
  *   that overlaps an input or itself is a bad call; disjoint blocks of one array are fine.
  * - The library never exits, never aborts and never prints unasked.
@@ -41,7 +42,7 @@ typedef enum tileblas_status {
     TILEBLAS_INVALID_ARGUMENT = 1, /* the call or a setting breaks the contract */
     TILEBLAS_UNSUPPORTED = 2,      /* the forced back end cannot run this call */
     TILEBLAS_OUT_OF_MEMORY = 3,
-    TILEBLAS_DEVICE_ERROR = 4, /* CUDA reported a failure */
+    TILEBLAS_DEVICE_ERROR = 4, /* CUDA reported a failure; part of the output may be written */
     TILEBLAS_DECLINED = 5      /* only with TILEBLAS_OFFLOAD_ONLY */
 } tileblas_status;
 

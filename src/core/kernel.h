@@ -20,7 +20,14 @@ typedef struct tb_target {
     void *stream;
     bool capturing; // the stream is being captured, so nothing may wait for it
     size_t workspace_limit;
+    bool *has_written; // may be NULL
 } tb_target;
+
+// For work that has been enqueued and may write to the output. Dispatch cannot start over after that.
+static inline void tb_note_write(const tb_target *target) {
+    if (target->has_written)
+        *target->has_written = true;
+}
 
 #define TB_BACKEND_BIT(backend) (1U << (backend))
 
@@ -48,8 +55,8 @@ struct tb_kernel {
     // Pure. The predicted time in seconds, for a problem that it does not refuse.
     double (*cost)(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target);
 
-    // Solves the problem on the CPU, or enqueues it on the current device. TILEBLAS_UNSUPPORTED and
-    // TILEBLAS_OUT_OF_MEMORY promise that the output is untouched, and dispatch tries the next row.
+    // Solves the problem on the CPU, or enqueues it on the current device. After TILEBLAS_UNSUPPORTED or
+    // TILEBLAS_OUT_OF_MEMORY dispatch tries the next row, unless tb_note_write() has been called.
     tileblas_status (*launch)(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target);
 };
 

@@ -25,13 +25,13 @@ static const double matrix_seconds = 0.41e-6; // of one SM, however small the ma
 static const double share_of_bandwidth = 0.92;
 
 static family family_of(const tb_problem *problem) {
-    const family f64 = {0.99, 21.6, 36.5, 0.0826, 1.45, 0.000789, {1.85, 1.35, 1.49}},
-                 c128 = {1.03, 4.94, 69, 0.175, 6.53, 0.000362, {1, 1, 1}},
-                 f32 = {0.821, 36.8, 11.1, 0.185, 15, 0.00102, {1.07, 0.887, 1.06}},
-                 c64 = {0.865, 24.2, 4.98, 0.24, 10.2, 0.0036, {1.03, 1.08, 1.21}},
-                 tf32 = {0.475, 60, 8.44, 0.054, 5.99, 0.00113, {2.98, 1.2, 1.57}},
-                 half = {0.767, 60.1, 51.5, 0.0343, 0.489, 0.000141, {9.32, 1.84, 5.97}},
-                 eight_bit = {0.765, 69.2, 367, 0.0376, 1.15, 0.000169, {48, 1.42, 6.22}};
+    const family f64 = {0.981, 23.7, 37.3, 0.0927, 1.5, 0.000612, {1.94, 1.33, 1.4}},
+                 c128 = {1.04, 1.51, 92, 0.169, 2.31, 0.00126, {1, 1, 1}},
+                 f32 = {0.83, 37.3, 8.59, 0.171, 17.7, 0.00107, {1.08, 0.805, 1.22}},
+                 c64 = {0.868, 24.7, 5.51, 0.251, 8.98, 0.00411, {1.05, 1.02, 1.07}},
+                 tf32 = {0.477, 81.5, 5.5, 0.0626, 5.86, 0.000142, {3.36, 1.51, 3.66}},
+                 half = {0.753, 43, 46.8, 0.0383, 0.52, 86e-6, {8.85, 1.84, 7.21}},
+                 eight_bit = {0.744, 68.9, 186, 0.0368, 2.76, 0.000142, {33.6, 14.4, 5.16}};
     bool cut = problem->precision == TILEBLAS_PRECISION_TF32;
     switch (problem->a.dtype) {
     case TILEBLAS_F64: return f64;
@@ -79,7 +79,7 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
                 1e-6 * f.latency_us * sqrt(w.k)};
     if (w.m == 1 || w.n == 1) { // it has kernels of their own for vectors
         t.arithmetic = 0;
-        t.latency *= 0.159;
+        t.latency *= 0.126;
     } else if (alignment < TB_LT_BEST_ALIGNMENT) {
         double best = TB_LT_BEST_ALIGNMENT;
         double degree = log2(best / (double)alignment) / log2(fmax(best / (double)tb_dtype_size(dtype), 2));
@@ -92,6 +92,6 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
     // The bounds overlap, so these are maxima with rounded corners. The tail cannot outlast the work.
     double busy = tb_overlapped(t.arithmetic, t.traffic);
     double tail = 1e-6 * (f.tail_us + f.tail_us_per_depth * fmin(w.k, 8192));
-    double launch = (w.m == 1 || w.n == 1 ? 1.83e-6 : 1.43e-6) + 0.749e-6 * tb_miss_rate(problem);
+    double launch = (w.m == 1 || w.n == 1 ? 2.05e-6 : 1.48e-6) + 0.73e-6 * tb_miss_rate(problem);
     return w.calls * (launch + hypot(busy + busy * tail / (busy + tail), t.latency));
 }

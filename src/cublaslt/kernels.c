@@ -15,7 +15,7 @@ typedef struct walk {
     tb_lt_approach approach;
     void *sums;
     const tb_target *target;
-    bool writing, has_written;
+    bool writing;
     size_t workspace_bytes; // the most that any of the algorithms needs
     void *workspace;
 } walk;
@@ -37,7 +37,10 @@ static tileblas_status visit_piece(walk *w, const tb_problem *piece) {
         return TILEBLAS_OK;
     }
     TB_TRY(tb_lt_multiply(&product, w->target, w->workspace));
-    return w->sums ? tb_finish(piece, sums, 1, w->target) : TILEBLAS_OK;
+    if (w->sums)
+        return tb_finish(piece, sums, 1, w->target);
+    tb_note_write(w->target);
+    return TILEBLAS_OK;
 }
 
 static tileblas_status visit_dense(walk *w, const tb_problem *dense) {
@@ -48,7 +51,6 @@ static tileblas_status visit_dense(walk *w, const tb_problem *dense) {
                 tb_problem_block(dense, (tb_range){matrix, tb_min(matrices, dense->count - matrix)},
                                  (tb_range){row, tb_min(rows, dense->m - row)}, (tb_range){0, dense->n});
             TB_TRY(visit_piece(w, &piece));
-            w->has_written = w->writing;
         }
     return TILEBLAS_OK;
 }
@@ -94,7 +96,7 @@ static tileblas_status solve_panel(const tb_kernel *carrier, const tb_problem *p
     w.writing = true;
     status = visit_panel(&w, panel);
     tb_workspace_give_back(target, w.workspace);
-    return status != TILEBLAS_OK && w.has_written ? TILEBLAS_DEVICE_ERROR : status;
+    return status;
 }
 
 static tileblas_status solve(const tb_problem *problem, const tb_target *target) {

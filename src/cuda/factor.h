@@ -11,7 +11,7 @@ enum { TB_BLOCK_BYTES = 128 }; // of k in one stage, which is one row of the wid
 // box_cols of m or n.
 typedef struct tb_factor_loads {
     int32_t boxes, box_rows, box_cols;
-    int32_t bytes; // that arrive in a stage, which is less than it holds where m or n is less than a tile
+    int32_t bytes; // that arrive in a stage, which is less than it holds at the edge of a matrix
     bool mn_major; // m or n is contiguous instead of k
     bool batched;
     bool clipped;

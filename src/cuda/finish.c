@@ -54,7 +54,7 @@ tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int s
 }
 
 double tb_finish_seconds(const tb_problem *problem, int slices, const tb_device *device) {
-    const double launch = 1.82e-6, per_slice = 11.9e-9, share_of_peak = 0.432;
+    const double launch = 1.81e-6, per_slice = 18e-9, share_of_peak = 0.515;
     double bytes =
         (double)tb_sums_bytes(problem, slices) + tb_view_bytes(&problem->c) + tb_view_bytes(&problem->d);
     return launch + slices * per_slice + bytes / (share_of_peak * device->bytes_per_second);

@@ -29,6 +29,7 @@ typedef struct position {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static block *blocks;
+static atomic_bool has_orphans;
 
 static position position_of(cudaStream_t stream) {
     position here = {0};
@@ -64,9 +65,11 @@ static block *free_block(position here, size_t bytes) {
 // CUDA calls this from a thread of its own, where it forbids freeing.
 static void orphan(void *argument) {
     ((block *)argument)->is_orphan = true;
+    has_orphans = true;
 }
 
 static void free_orphans(cudaStream_t stream) {
+    has_orphans = false;
     for (block **link = &blocks; *link;) {
         block *b = *link;
         if (!b->is_orphan) {
@@ -130,6 +133,14 @@ void *tb_borrow_graph_block(cudaStream_t stream, cudaMemPool_t pool, size_t byte
         b->is_lent = true;
     pthread_mutex_unlock(&lock);
     return b ? b->memory : NULL;
+}
+
+void tb_free_orphaned_graph_blocks(cudaStream_t stream) {
+    if (!has_orphans)
+        return;
+    pthread_mutex_lock(&lock);
+    free_orphans(stream);
+    pthread_mutex_unlock(&lock);
 }
 
 bool tb_return_graph_block(cudaStream_t stream, const void *memory) {

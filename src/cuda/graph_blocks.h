@@ -9,5 +9,8 @@
 // allocate it itself. The thread's capture mode must be relaxed.
 void *tb_borrow_graph_block(cudaStream_t stream, cudaMemPool_t pool, size_t bytes);
 
+// Frees the blocks of graphs that are gone. `stream` must not be capturing.
+void tb_free_orphaned_graph_blocks(cudaStream_t stream);
+
 // False if `memory` is no such block.
 bool tb_return_graph_block(cudaStream_t stream, const void *memory);

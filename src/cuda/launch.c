@@ -77,10 +77,9 @@ tileblas_status tb_launch(tb_function *function, tb_grid grid, void *params, con
     if (grid.cluster > 1)
         attributes[config.numAttrs++] = (cudaLaunchAttribute){.id = cudaLaunchAttributeClusterDimension,
                                                               .val.clusterDim = {grid.cluster, 1, 1}};
-    tileblas_status status = prepare(function, target->device->ordinal);
-    if (status == TILEBLAS_OK)
-        status =
-            tb_cuda_status(cudaLaunchKernelExC(&config, function->handle, &params), "launching a kernel");
-    // Earlier launches of the same call may have written, so this is no cue to try another kernel.
-    return status == TILEBLAS_OK ? status : TILEBLAS_DEVICE_ERROR;
+    TB_TRY(prepare(function, target->device->ordinal));
+    TB_TRY(tb_cuda_status(cudaLaunchKernelExC(&config, function->handle, &params), "launching a kernel"));
+    if (!function->only_prepares)
+        tb_note_write(target);
+    return TILEBLAS_OK;
 }

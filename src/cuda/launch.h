@@ -9,10 +9,11 @@
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define TB_DECLARE_IMAGE(array) extern const unsigned long long array[]
 
-// An extern "C" kernel with one parameter. Give `image` and `name`; the rest starts zeroed.
+// An extern "C" kernel with one parameter. The last two members start zeroed.
 typedef struct tb_function {
     const void *image;
     const char *name;
+    bool only_prepares; // it never writes anything but workspace
     void *_Atomic handle;
     atomic_ullong ready_devices;
 } tb_function;

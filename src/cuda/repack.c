@@ -12,8 +12,8 @@ TB_DECLARE_IMAGE(tb_copy_image);
 #define LINE_ALIGNMENT 128
 #define SMALLEST_PANEL 128
 
-// Even with no limit set, the copies of one panel must not need more blocks than a grid has.
-#define LARGEST_COPY 0x1p37
+// Even with no limit set, the copies of one panel must suit a grid's size and a tensor map's strides.
+#define LARGEST_COPY 0x1p34
 
 static double copy_bytes(tb_copy copy, const tileblas_matrix *view, int64_t count, int64_t rows,
                          int64_t cols) {
@@ -68,7 +68,7 @@ double tb_repack_seconds(tb_repack repack, const tb_problem *problem, const tb_d
     if (!repack.a && !repack.b)
         return 0;
     // Narrow types are bound by the number of elements, which are read one by one.
-    const double launch = 2.59e-6, share_of_peak = 0.829, clocks_per_element = 0.0372;
+    const double launch = 2.54e-6, share_of_peak = 0.86, clocks_per_element = 0.0387;
     panels whole = plan_panels(repack, problem, INFINITY);
     double bytes = whole.a_bytes + whole.b_bytes, elements = bytes / (double)tb_dtype_size(problem->a.dtype);
     return launch + 2 * bytes / (share_of_peak * device->bytes_per_second) +
@@ -110,7 +110,7 @@ typedef struct copies {
 
 static tileblas_status copy_factors(tb_repack repack, const copies *held, tb_problem *panel,
                                     const tb_target *target) {
-    static tb_function function = {.image = tb_copy_image, .name = "tb_copy_views"};
+    static tb_function function = {.image = tb_copy_image, .name = "tb_copy_views", .only_prepares = true};
     tb_copy_params params = {
         {redirect(repack.a, &panel->a, held->a), redirect(repack.b, &panel->b, held->b)}};
     tb_copy_job *a = &params.jobs[0], *b = &params.jobs[1];
@@ -151,9 +151,6 @@ tileblas_status tb_repack_and_solve(tb_repack repack, tb_panel_solver *solve, co
         status = copy_factors(repack, &held, &panel, &inner);
         if (status == TILEBLAS_OK)
             status = solve(kernel, &panel, &inner);
-        // Earlier panels are written, so dispatch must not start over with another kernel.
-        if (status != TILEBLAS_OK && i > 0)
-            status = TILEBLAS_DEVICE_ERROR;
     }
     tb_workspace_give_back(target, memory);
     return status;

@@ -5,19 +5,9 @@
 #include "cuda/grid.cuh"
 #include "cuda/ring.cuh"
 #include "cuda/tile_queue.h"
+#include "cuda/warp.cuh"
 
 namespace tb {
-
-constexpr uint32_t whole_warp = 0xffffffff;
-
-__device__ __forceinline__ int lane_id() {
-    return int(threadIdx.x % 32);
-}
-
-// Tells the compiler that all lanes hold the same value, so that it can use uniform registers.
-__device__ __forceinline__ int uniform(int value) {
-    return __shfl_sync(whole_warp, value, 0);
-}
 
 // The running sum over the lanes, which stops growing at `cap`.
 __device__ __forceinline__ int capped_prefix_sum(int value, int cap, int lane) {

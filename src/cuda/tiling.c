@@ -21,6 +21,18 @@ static void split_k(tb_tiling *tiling, const tb_problem *problem, const tb_targe
     tiling->tiles *= tiling->slices;
 }
 
+// Workers that each take the same number of every group's tiles finish together, whatever the groups' sizes.
+// That is worth leaving a few idle: with tickets, a long last group keeps most of them waiting.
+static void share_groups_evenly(tb_tiling *tiling, const tb_problem *problem) {
+    int64_t per_group = (int64_t)tiling->tiles / problem->count;
+    for (int workers = tiling->workers; workers >= 0.93 * tiling->workers; workers--)
+        if (per_group % workers == 0) {
+            tiling->workers = workers;
+            return;
+        }
+    tiling->draws_tickets = tiling->tiles > 2 * tiling->workers;
+}
+
 tb_tiling tb_make_tiling(tb_worker_shape shape, const tb_problem *problem, const tb_target *target) {
     tb_tiling tiling = {.shape = shape,
                         .block_k = TB_BLOCK_BYTES / (int)tb_dtype_size(problem->a.dtype),
@@ -32,6 +44,8 @@ tb_tiling tb_make_tiling(tb_worker_shape shape, const tb_problem *problem, const
         split_k(&tiling, problem, target);
     if (tiling.tiles < tiling.workers)
         tiling.workers = (int)tiling.tiles;
+    if (problem->form == TB_RAGGED_K)
+        share_groups_evenly(&tiling, problem);
     // As few workers as need no more waves: the others' share of the power budget raises the clock. Tiles
     // that an edge cuts differ in time, and are better spread over all.
     if (!tb_is_ragged(problem) && problem->m % shape.tile_m == 0 && problem->n % shape.tile_n == 0)
@@ -100,7 +114,7 @@ static tileblas_status launch_with_tickets(tb_tile_launcher *launch, const void 
     return launch(context, problem, &source, target);
 }
 
-// Workspace only makes a launch faster, so it goes ahead without when there is none.
+// A launch goes ahead without workspace when there is none: more slowly, and with k in one piece.
 static void *optional_workspace(size_t bytes, const tb_target *target) {
     void *block = NULL;
     if (bytes > target->workspace_limit || tb_workspace_take(target, bytes, &block) != TILEBLAS_OK)
@@ -114,7 +128,7 @@ tileblas_status tb_launch_tiled(tb_worker_shape shape, tb_tile_launcher *launch,
     void *workspace = NULL;
     if (tiling.slices > 1)
         workspace = optional_workspace(tb_sums_bytes(problem, tiling.slices), target);
-    else if (problem->form == TB_RAGGED_K && tiling.tiles > 2 * tiling.workers)
+    else if (tiling.draws_tickets)
         workspace = optional_workspace(sizeof(uint32_t), target);
     if (!workspace) {
         shape.splits_k = false;

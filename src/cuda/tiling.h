@@ -19,6 +19,7 @@ typedef struct tb_tiling {
     int64_t slice_k;
     double tiles; // at most
     int workers;
+    bool draws_tickets; // tiles go to whichever worker is free
 } tb_tiling;
 
 // Pure.

@@ -44,6 +44,8 @@ tileblas_status tb_workspace_take(const tb_target *target, size_t bytes, void **
         error = grow(p, target->device->ordinal, bytes);
         pthread_mutex_unlock(&growing);
     }
+    if (!target->capturing)
+        tb_free_orphaned_graph_blocks(target->stream);
     if (!error && target->capturing)
         *block = tb_borrow_graph_block(target->stream, p->handle, bytes);
     if (!error && !*block)

@@ -1,5 +1,6 @@
 #include "dispatch/choose.h"
 
+#include "cuda/fetch.h"
 #include "dispatch/tuning.h"
 
 static bool is_tuned(const tb_kernel *kernel) {
@@ -79,6 +80,9 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
                 others.first = refusal;
             continue;
         }
+        // cuBLASLt would have to wait for the group sizes. The table has our rows first.
+        if (kernel->backends == TB_ON_CUBLASLT && others.tuned_accepted && tb_lacks_host_sizes(problem))
+            continue;
         others.tuned_accepted |= is_tuned(kernel);
         double seconds = kernel->cost(kernel, problem, target);
         if (!choice.kernel || kernel == measured || (choice.kernel != measured && seconds < choice.seconds))

@@ -53,15 +53,15 @@ double tb_dots_seconds(const tb_problem *p, int k_bits, const tb_device *device)
     double warps_in_use =
         plan.row_shift ? fmin(1, (double)tb_round_up(p->m, 32 >> k_lanes) / (1 << plan.row_bits)) : 1;
 
-    double trip_clocks = tb_dtype_is_fp8(p->a.dtype) ? 56.7 : 28.2;
-    double load_clocks = terms * (1.1 * lines + 0.0196 * (double)size);
-    double warp_clocks = 62.6 + warps_in_use * (load_clocks + trips * trip_clocks);
-    double busy = (warps_per_sm * warp_clocks + blocks_per_sm * 1.72) / device->clock_hz;
-    double adding = 36.5e-9 * plan.k_bits * (size >= 8 ? 0.492 : 1);
-    double trip = 0.172e-6 + tb_miss_rate(p) * 0.635e-6 * (1 + 0.00114 * lines);
-    double waiting = fmax(warps_per_sm / 79.5, 1) * (trips * trip + adding);
+    double trip_clocks = tb_dtype_is_fp8(p->a.dtype) ? 59.5 : 29.8;
+    double load_clocks = terms * (0.946 * lines + 0.00324 * (double)size);
+    double warp_clocks = 54 + warps_in_use * (load_clocks + trips * trip_clocks);
+    double busy = (warps_per_sm * warp_clocks + blocks_per_sm * 2.81) / device->clock_hz;
+    double adding = 34.6e-9 * plan.k_bits * (size >= 8 ? 0.322 : 1);
+    double trip = 0.168e-6 + tb_miss_rate(p) * 0.655e-6 * (1 + 0.00044 * lines);
+    double waiting = fmax(warps_per_sm / 60.7, 1) * (trips * trip + adding);
     double traffic = tb_problem_bytes(p) / (0.9 * device->bytes_per_second);
-    return 1.22e-6 + fmax(tb_overlapped(busy, waiting) + 0.337 * traffic, traffic);
+    return 1.05e-6 + fmax(tb_overlapped(busy, waiting) + 0.332 * traffic, traffic);
 }
 
 tb_dots_plan tb_plan_dots(const tb_problem *problem, const tb_device *device) {
@@ -85,7 +85,7 @@ const char *tb_dots_refusal(const tb_kernel *kernel, const tb_problem *problem, 
         return tb_wrong_kind;
     if (!tb_elements_are_whole(problem))
         return "a complex operand is only aligned as its parts";
-    return tb_schedule_fits(problem, 1, 1) ? NULL : tb_wrong_kind;
+    return tb_schedule_fits(problem, 1, 1) ? NULL : "a size or the number of results is 2^30 or more";
 }
 
 double tb_dots_cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {

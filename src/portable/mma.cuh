@@ -26,6 +26,16 @@ __device__ __forceinline__ void mma(SumOf<Factor> (&c)[4], WordOf<Factor> a0, Wo
 #undef TB_MMA
 }
 
+// The sum of two such products of f64, with half the traffic to the registers of c.
+__device__ __forceinline__ void mma_of_two(double (&c)[4], double a0, double a1, double b, double other_a0,
+                                           double other_a1, double other_b) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9},"
+        " {%0, %1, %2, %3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a0), "d"(a1), "d"(other_a0), "d"(other_a1), "d"(b), "d"(other_b));
+}
+
 // For 16-bit elements, one word to a lane.
 __device__ __forceinline__ uint32_t transposed_8x8(uint32_t block) {
     asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(block));

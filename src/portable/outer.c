@@ -33,16 +33,16 @@ double tb_outer_cost(const tb_kernel *kernel, const tb_problem *p, const tb_targ
     const tb_device *device = target->device;
     int32_t rows = rows_per_block(p, device);
     double size = (double)tb_dtype_size(p->a.dtype), k = (double)p->k;
-    double term_clocks = (tb_dtype_is_complex(p->a.dtype) ? 8.22 : 1) * 1.17 + 0.194 * size;
-    double strides = tb_is_denser_along_rows(&p->b) ? 0 : fmin(k * size / 137, 1);
+    double term_clocks = (tb_dtype_is_complex(p->a.dtype) ? 6.34 : 1) * 1.33 + 0.1 * size;
+    double strides = tb_is_denser_along_rows(&p->b) ? 0 : fmin(k * size / 258, 1);
     double lanes = (double)tb_min(tb_round_up(p->n, 32), TB_OUTER_COLS) / TB_OUTER_COLS;
-    double block_clocks = 420 + lanes * (k * strides * 94.1 + rows * (17.7 + k * term_clocks));
+    double block_clocks = 398 + lanes * (k * strides * 177 + rows * (16.1 + k * term_clocks));
     double busy =
         ceil(tb_tile_bound(p, rows, TB_OUTER_COLS) / device->sm_count) * block_clocks / device->clock_hz;
     double waiting =
-        0.718e-6 * tb_miss_rate(p) + rows * (1.6e-9 + 0.892e-9 * k * term_clocks) + 4.58e-9 * size;
+        0.73e-6 * tb_miss_rate(p) + rows * (0.464e-9 + 1.09e-9 * k * term_clocks) + 1.56e-9 * size;
     double traffic = tb_problem_bytes(p) / (0.92 * device->bytes_per_second);
-    return 1.02e-6 + tb_overlapped(tb_overlapped(busy, waiting), traffic);
+    return 0.869e-6 + tb_overlapped(tb_overlapped(busy, waiting), traffic);
 }
 
 tileblas_status tb_outer_launch(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {

@@ -15,6 +15,21 @@ static int32_t band_for(const tb_tiled_shape *shape, const tb_problem *p, const 
     return tb_is_denser_along_rows(&p->d) ? 1 : INT32_MAX;
 }
 
+// A bulk copy takes longer than a store. It gains where the output has to wait for memory, and other blocks
+// can use the SM meanwhile.
+static tb_tiled_output output_for(const tb_tiled_shape *shape, const tb_problem *p, const tb_device *device) {
+    if (tb_is_fused(p) || !tb_elements_are_whole(p))
+        return TB_OUTPUT_ONE_BY_ONE;
+    tileblas_matrix d = tb_along_dense_side(&p->d);
+    bool is_sums = p->alpha.re == 1 && p->alpha.im == 0 && !p->c.data && d.dtype == tb_sum_dtype(p->a.dtype);
+    int64_t steps = (d.cols | d.row_stride | d.batch_stride) * tb_dtype_size(d.dtype);
+    // A group of rows may begin anywhere in a column.
+    bool has_whole_lines =
+        d.col_stride == 1 && ((uintptr_t)d.data | (uintptr_t)steps) % 16 == 0 && p->form != TB_RAGGED_M;
+    bool gains = shape->blocks_per_sm > 2 && tb_view_bytes(&d) > (double)device->l2_bytes / 2;
+    return is_sums && has_whole_lines && gains ? TB_OUTPUT_IN_BULK : TB_OUTPUT_IN_BATCHES;
+}
+
 // The ring of panels, which later holds the tile's sums.
 static size_t shared_bytes(const tb_tiled_shape *s) {
     int64_t element = tb_dtype_is_fp8(s->dtype) ? 2 : tb_dtype_size(s->dtype); // FP8 is held as f16
@@ -29,7 +44,7 @@ static tileblas_status launch_grid(const tb_tiled_shape *shape, tb_tiled_plan pl
     int32_t band = band_for(shape, problem, target->device);
     tb_tiled_params params = {.schedule = tb_make_schedule(problem, shape->m, shape->n, band),
                               .gate = gate,
-                              .simple_epilogue = !tb_is_fused(problem) && tb_elements_are_whole(problem),
+                              .output = output_for(shape, problem, target->device),
                               .problem = *problem};
     params.schedule.slices = plan.slices;
     params.schedule.slice_k = (int32_t)tb_round_up(tb_ceil_div(problem->k, plan.slices), shape->k);

@@ -159,7 +159,7 @@ class Tiled {
     __device__ __forceinline__ void write() const {
         TileOutput<Factor, M, N, WARPS_K, THREADS> output(params.problem, tile, ring);
         output.put(math, warp_layer(), warp_row(), warp_col());
-        output.write(params.simple_epilogue);
+        output.write(params.output);
     }
 
     // The blocks of a cluster share a tile, and cut its range of k between them.

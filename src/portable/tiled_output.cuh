@@ -2,6 +2,8 @@
 // the warps of a block and the blocks of a cluster split k without workspace. They add in a fixed order.
 #pragma once
 
+#include "cuda/ptx/shared.cuh"
+#include "portable/copy.cuh"
 #include "portable/spread.cuh"
 #include "portable/tiled_shapes.h"
 #include "portable/values.cuh"
@@ -105,6 +107,17 @@ class TileOutput {
         }
     }
 
+    // Ordinary stores that wait for memory also hold up the other blocks' loads from shared memory.
+    __device__ __forceinline__ void write_in_bulk() const {
+        int line = int(threadIdx.x);
+        if (line >= (share.along_j ? rows : cols))
+            return;
+        int64_t offset =
+            tb_view_offset(&p.d, matrix, row + (share.along_j ? line : 0), col + (share.along_j ? 0 : line));
+        copy_out_in_bulk(static_cast<Sum *>(p.d.data) + offset, first + line * pitch,
+                         (share.along_j ? cols : rows) * int(sizeof(Sum)));
+    }
+
     // A zero product stays zero, and rows after the last group have no scales to read.
     __device__ Sum scaled(Sum x, int at_row, int at_col) const {
         if constexpr (std::is_same_v<Factor, Fp8>) {
@@ -151,7 +164,7 @@ class TileOutput {
     }
 
     // Follows put(). Afterwards shared memory is free again.
-    __device__ __forceinline__ void write(bool simple) {
+    __device__ __forceinline__ void write(tb_tiled_output how) {
         int ranks = int(__clusterSizeInBlocks());
         if (LAYERS > 1) {
             __syncthreads();
@@ -165,10 +178,14 @@ class TileOutput {
             asm volatile("barrier.cluster.wait;" ::: "memory");
             add_blocks(ranks);
         }
+        if (how == TB_OUTPUT_IN_BULK)
+            ptx::publish_to_async_proxy();
         __syncthreads();
         if (ranks > 1)
             __cluster_barrier_arrive_relaxed();
-        if (simple)
+        if (how == TB_OUTPUT_IN_BULK)
+            write_in_bulk();
+        else if (how == TB_OUTPUT_IN_BATCHES)
             with_output_type<Factor>(p, [&](auto type) { write_in_batches<decltype(type)>(); });
         else
             write_one_by_one();

@@ -37,14 +37,14 @@ typedef struct family {
 
 static family family_of(tileblas_dtype dtype) {
     switch (dtype) {
-    case TILEBLAS_F64: return (family){0.549, 0.113, 85.1, 7.3, 0.181};
-    case TILEBLAS_C128: return (family){0.671, 0.193, 145, 0.702, 0.413};
-    case TILEBLAS_F32: return (family){0.841, 0.173, 108, 0.629, 0.0975};
-    case TILEBLAS_C64: return (family){1.02, 0.299, 95.9, 1.65, 0.221};
+    case TILEBLAS_F64: return (family){0.527, 0.128, 53.8, 17.5, 0.16};
+    case TILEBLAS_C128: return (family){0.699, 0.202, 160, 0.41, 0.365};
+    case TILEBLAS_F32: return (family){0.875, 0.17, 116, 0.233, 0.0909};
+    case TILEBLAS_C64: return (family){1.03, 0.308, 105, 0.613, 0.215};
     case TILEBLAS_F16:
-    case TILEBLAS_BF16: return (family){0.868, 0.105, 253, 18.7, 0.0814};
-    case TILEBLAS_I8: return (family){3.49, 0.0766, 351, 8.86, 0.0658};
-    default: return (family){1.29, 0.129, 252, 23.3, 0.094};
+    case TILEBLAS_BF16: return (family){1.1, 0.102, 287, 17.9, 0.0715};
+    case TILEBLAS_I8: return (family){3.89, 0.0762, 384, 7.66, 0.06};
+    default: return (family){1.93, 0.124, 271, 24, 0.0849};
     }
 }
 
@@ -54,7 +54,7 @@ static double lines_of(const tileblas_matrix *factor, double extent, double dept
     bool along_k = tb_is_denser_along_rows(factor);
     double run = along_k ? depth : extent,
            stride = (double)(along_k ? factor->row_stride : factor->col_stride);
-    return (along_k ? extent : depth) * fmin(run / per_line + 0.337, fmax(fabs(stride), 1) / per_line);
+    return (along_k ? extent : depth) * fmin(run / per_line + 0.361, fmax(fabs(stride), 1) / per_line);
 }
 
 static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool transposed,
@@ -67,8 +67,8 @@ static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool
     tileblas_matrix b = tb_view_transposed(p->b);
     double lines = lines_of(&p->a, (double)tb_min(transposed ? shape->n : shape->m, p->m), depth) +
                    lines_of(&b, (double)tb_min(transposed ? shape->m : shape->n, p->n), depth);
-    double work = math + lines * 0.704;
-    return (clocks){work + f.copy * copies, 0.952 * work + f.latency * (1 + 2.54 * tb_miss_rate(p)) +
+    double work = math + lines * 0.616;
+    return (clocks){work + f.copy * copies, 0.967 * work + f.latency * (1 + 2.38 * tb_miss_rate(p)) +
                                                 f.chain * copies / tb_tiled_threads(shape)};
 }
 
@@ -77,9 +77,9 @@ static clocks tile_clocks(const tb_tiled_shape *shape, const tb_problem *p, int 
     double sums = shape->m * shape->n, threads = tb_tiled_threads(shape);
     double in_use = fmin(1, (double)p->m * (double)p->n / sums);
     double work = family_of(shape->dtype).output * sums *
-                  (0.622 * shape->warps_k + in_use * (cluster > 1 ? 1.68 + 1.0 / cluster : 1));
-    double joining = cluster > 1 ? 825 + 5.59 * cluster : 0;
-    return (clocks){work + 5.88 * threads + 0.313 * joining, work * (1.53 + 15.1 / threads) + 2270 + joining};
+                  (0.744 * shape->warps_k + in_use * (cluster > 1 ? 1.85 + 1.0 / cluster : 1));
+    double joining = cluster > 1 ? 773 + 11.7 * cluster : 0;
+    return (clocks){work + 5.88 * threads + 0.37 * joining, work * (1.53 + 29.2 / threads) + 2070 + joining};
 }
 
 double tb_tiled_seconds(const tb_tiled_shape *shape, const tb_problem *p, tb_tiled_plan plan,
@@ -88,17 +88,17 @@ double tb_tiled_seconds(const tb_tiled_shape *shape, const tb_problem *p, tb_til
     double steps = ceil(mean_depth(shape, p) / splits / shape->k);
     // A cluster has to lie within one group of SMs, so large ones leave some unused.
     double sms = device->sm_count * (plan.cluster > 4 ? 0.85 : plan.cluster > 2 ? 0.91 : 1);
-    double per_sm = p->form == TB_DENSE ? ceil(blocks / sms) : blocks / sms + 1.26;
+    double per_sm = p->form == TB_DENSE ? ceil(blocks / sms) : blocks / sms + 1.23;
     double waves = ceil(blocks / sms / shape->blocks_per_sm);
 
     clocks step = step_clocks(shape, p, plan.transposed, device), tile = tile_clocks(shape, p, plan.cluster);
     double busy = per_sm * (steps * step.busy + tile.busy), alone = steps * step.alone + tile.alone;
-    double longest = p->form == TB_TRIANGULAR ? 0.915 : p->form == TB_RAGGED_K ? 1.58 : 1;
-    double groups = tb_is_ragged(p) ? 134 * (double)p->count : 0;
+    double longest = p->form == TB_TRIANGULAR ? 0.915 : p->form == TB_RAGGED_K ? 1.25 : 1;
+    double groups = tb_is_ragged(p) ? 218 * (double)p->count : 0;
     double working = (tb_overlapped(busy, fmax(waves, longest) * alone) + groups) / device->clock_hz;
+    working *= 1 + 0.09 * working / (working + 3e-3); // a long run draws enough power to lower the clock
     double traffic = tb_problem_bytes(p) / (0.9 * device->bytes_per_second);
-    double seconds =
-        0.274e-6 + 0.329e-6 * tb_miss_rate(p) + tb_overlapped(working, traffic) + 0.214 * traffic;
+    double seconds = 0.34e-6 + 0.373e-6 * tb_miss_rate(p) + tb_overlapped(working, traffic) + 0.224 * traffic;
     return seconds + (plan.slices > 1 ? tb_finish_seconds(p, plan.slices, device) : 0);
 }
 

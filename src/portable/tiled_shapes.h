@@ -66,9 +66,15 @@
 
 enum { TB_TILED_MAX_CLUSTER = 8 };
 
+typedef enum tb_tiled_output {
+    TB_OUTPUT_ONE_BY_ONE,
+    TB_OUTPUT_IN_BATCHES, // nothing is fused, and complex elements are aligned as a whole
+    TB_OUTPUT_IN_BULK,    // d is the sums themselves, in lines of whole, aligned units of 16 bytes
+} tb_tiled_output;
+
 typedef struct tb_tiled_params {
     tb_schedule schedule;
     const uint32_t *gate; // if given and 0, the grid does nothing
-    bool simple_epilogue; // nothing is fused, and complex elements are aligned as a whole
+    tb_tiled_output output;
     tb_problem problem;
 } tb_tiled_params;

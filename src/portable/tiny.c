@@ -23,7 +23,7 @@ static const char *refuse_any_but_tiny(const tb_problem *p) {
 // `issue_slots` is the number of warp instructions that one matrix takes. An SM issues four in a cycle.
 static double predict(const tb_problem *p, double latency, double issue_slots, const tb_device *device) {
     double issuing = (double)p->count * issue_slots / (4 * device->sm_count * device->clock_hz);
-    return latency + tb_overlapped(issuing, tb_problem_bytes(p) / (0.854 * device->bytes_per_second));
+    return latency + tb_overlapped(issuing, tb_problem_bytes(p) / (0.812 * device->bytes_per_second));
 }
 
 // ---- Multiply-adds ----
@@ -92,9 +92,9 @@ double tb_tiny_cost(const tb_kernel *kernel, const tb_problem *p, const tb_targe
     (void)kernel;
     double moved = (double)(p->m * p->k + p->k * p->n + p->m * p->n);
     double terms = (double)(tb_round_up(p->m, 4) * tb_round_up(p->n, 4) * p->k);
-    double per_term = tb_dtype_is_complex(p->a.dtype) ? 19.5 : 3.74;
-    double per_move = tb_dtype_is_half(p->a.dtype) ? 44.6 : 1.82;
-    return predict(p, 2.34e-6 + 56.7e-9 * (double)p->k, 14.4 + (moved * per_move + terms * per_term) / 32,
+    double per_term = tb_dtype_is_complex(p->a.dtype) ? 14.4 : 1.14;
+    double per_move = tb_dtype_is_half(p->a.dtype) ? 62.2 : 0.934;
+    return predict(p, 2.06e-6 + 79.1e-9 * (double)p->k, 17 + (moved * per_move + terms * per_term) / 32,
                    target->device);
 }
 
@@ -143,8 +143,8 @@ const char *tb_tiny_mma_refusal(const tb_kernel *kernel, const tb_problem *probl
 double tb_tiny_mma_cost(const tb_kernel *kernel, const tb_problem *p, const tb_target *target) {
     (void)kernel;
     double steps = (double)tb_ceil_div(p->k, TB_TINY_MMA_SIDE);
-    return predict(p, 0.734e-6 + 0.756e-6 * steps,
-                   (double)warps_per_matrix(p) * (is_in_fours(p) ? 349 + 72.9 * steps : 467 + 102 * steps),
+    return predict(p, 0.839e-6 + 0.664e-6 * steps,
+                   (double)warps_per_matrix(p) * (is_in_fours(p) ? 126 + 211 * steps : 334 + 191 * steps),
                    target->device);
 }
 

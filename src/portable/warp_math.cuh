@@ -129,7 +129,31 @@ struct ComplexMath {
         return Complex<decltype(re.sum(i, j))>{re.sum(i, j), im.sum(i, j)};
     }
 
+    // The two parts of a factor are twice the k of one instruction.
+    __device__ __forceinline__ void multiply_on_tensor_cores(const FragmentA &a, const FragmentB &b) {
+#pragma unroll
+        for (int j = 0; j < COLS / 2; j++) {
+            double b_re = b.re.values[j], b_im = b.im.values[j];
+#pragma unroll
+            for (int i = 0; i < ROWS / 2; i++)
+                mma_of_two(im.sums[i][j], a.re.values[2 * i], a.re.values[2 * i + 1], b_im,
+                           a.im.values[2 * i], a.im.values[2 * i + 1], b_re);
+            double negated = __hiloint2double(__double2hiint(b_im) ^ INT32_MIN, __double2loint(b_im));
+#pragma unroll
+            for (int i = 0; i < ROWS / 2; i++)
+                mma_of_two(re.sums[i][j], a.re.values[2 * i], a.re.values[2 * i + 1], b_re,
+                           a.im.values[2 * i], a.im.values[2 * i + 1], negated);
+        }
+    }
+
     __device__ __forceinline__ void multiply(const FragmentA &a, const FragmentB &b) {
+        if constexpr (std::is_same_v<decltype(re.sum(0, 0)), double>)
+            multiply_on_tensor_cores(a, b);
+        else
+            multiply_by_parts(a, b);
+    }
+
+    __device__ __forceinline__ void multiply_by_parts(const FragmentA &a, const FragmentB &b) {
         typename Part::FragmentB negated = b.im;
 #pragma unroll
         for (auto &value : negated.values)

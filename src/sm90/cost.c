@@ -25,8 +25,8 @@ static loads loads_of(const tileblas_matrix *factor, int lines, bool shared) {
     int64_t offset = (line_bytes | (intptr_t)factor->data) % TB_BLOCK_BYTES;
     double rows = (double)tb_min(lines, tb_round_up(factor->rows, along_k ? 16 : TB_BLOCK_BYTES / size));
     // TMA is slow on rows that straddle cache lines, and slower still if they straddle sectors.
-    double per_row = offset == 0 ? 1.09 : offset % 32 == 0 ? 1.11 : 2.28;
-    return (loads){rows * (shared ? 0.5 : 1) * (offset ? 1.37 : 1), rows * (shared ? 1.49 : 1) * per_row};
+    double per_row = offset == 0 ? 0.784 : offset % 32 == 0 ? 1.17 : 4.56;
+    return (loads){rows * (shared ? 0.5 : 1) * (offset ? 1.21 : 1), rows * (shared ? 0.503 : 1) * per_row};
 }
 
 static double block_of_k_clocks(const launch *l) {
@@ -34,18 +34,18 @@ static double block_of_k_clocks(const launch *l) {
     tileblas_matrix b = tb_view_transposed(l->problem->b);
     loads of_a = loads_of(&l->problem->a, shape->tile_m, l->tiling.shape.tile_n > shape->tile_n);
     loads of_b = loads_of(&b, shape->tile_n, l->tiling.shape.tile_m > shape->tile_m);
-    double from_l2 = (of_a.rows + of_b.rows) * l->load * (l->warm ? 2.76 : 3.08);
+    double from_l2 = (of_a.rows + of_b.rows) * l->load * (l->warm ? 2.43 : 3.22);
     double loading = l->per_sm * tb_overlapped(of_a.clocks + of_b.clocks, from_l2);
-    double latency = (l->warm ? 1140 : 1570) / (tb_sm90_stages(l->variant) - 1);
+    double latency = (l->warm ? 1080 : 1430) / (tb_sm90_stages(l->variant) - 1);
 
     // Tensor cores on every SM draw enough power to lower the clock.
     double rows = l->problem->m <= TB_SM90_WARPGROUP_ROWS ? TB_SM90_WARPGROUP_ROWS : shape->tile_m;
-    double throttling = 1 + l->load * 0.143;
+    double throttling = 1 + l->load * 0.0952;
     double wgmma = l->terms * l->per_sm * rows * shape->tile_n / 32 * throttling;
     if (shape->summation == TB_SUM_PROMOTED)
-        wgmma += (l->terms > 1 ? 2.59 : 1) * (126 + 0.265 * shape->tile_n) * (rows < 128 ? 1.8 : 1);
+        wgmma += (l->terms > 1 ? 2.98 : 1) * (127 + 0.427 * shape->tile_n) * (rows < 128 ? 1.75 : 1);
     else
-        wgmma += rows < 128 ? 4.23 : 24.7;
+        wgmma += rows < 128 ? 9.63 : 37.1;
     return tb_overlapped(wgmma, l->planes * tb_overlapped(loading, latency));
 }
 
@@ -56,8 +56,8 @@ static double store_clocks(const launch *l) {
     double width = (double)tb_min(shape->tile_n, tb_round_up(l->problem->n, 64));
     double warps = (double)tb_min(shape->tile_m, tb_round_up(l->problem->m, 16)) / 16 * l->per_sm;
     if (tb_tma_can_map(&d) || tb_tma_can_map(&turned))
-        return width * (double)tb_dtype_size(d.dtype) * (1.14 + 0.0194 * warps);
-    return width * (3.57 + 4.07 * warps);
+        return width * (double)tb_dtype_size(d.dtype) * (1.76 + 0.0184 * warps);
+    return width * (1.75 + 4.68 * warps);
 }
 
 // Of each worker, in tiles of the mean depth.
@@ -65,14 +65,14 @@ static double count_rounds(const launch *l) {
     const tb_problem *p = l->problem;
     double rounds = tb_mean_tiles(&l->tiling, p) / l->tiling.workers;
     switch (p->form) {
-    case TB_DENSE: return ceil(rounds) - 0.2 * (ceil(rounds) - rounds); // a thin last wave runs faster
+    case TB_DENSE: return ceil(rounds) - 0.263 * (ceil(rounds) - rounds); // a thin last wave runs faster
     case TB_RAGGED_M: { // warpgroups skip the rows after a group's end
         double full = (double)(p->m * tb_ceil_div(p->n, l->tiling.shape.tile_n)) / l->tiling.shape.tile_m /
                       l->tiling.workers;
-        return fmax(full + 1.26 * (rounds - full) + 0.573, 1);
+        return fmax(full + 0.53 * (rounds - full) + 0.753, 1);
     }
-    case TB_RAGGED_K: return tb_overlapped(rounds, 1 + 0.588 * log((double)p->count));
-    default: return tb_overlapped(rounds, (double)p->k / tb_mean_depth(&l->tiling, p) * 0.895);
+    case TB_RAGGED_K: return tb_overlapped(rounds, 1 + 0.624 * log((double)p->count));
+    default: return tb_overlapped(rounds, (double)p->k / tb_mean_depth(&l->tiling, p) * 0.876);
     }
 }
 
@@ -93,16 +93,20 @@ double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem
     double stores = store_clocks(&l), rounds = count_rounds(&l);
     // A tile's stores hold up the next tile, or else the other block on its SM goes on.
     double between =
-        ((problem->form == TB_RAGGED_K ? 1940 : 1190) + 1.06 * stores) * (l.per_sm > 1 ? 0.754 : 1);
+        ((problem->form == TB_RAGGED_K ? 1830 : 1310) + 1.01 * stores) * (l.per_sm > 1 ? 0.817 : 1);
     double working = (rounds * product + (rounds - 1) * between) / device->clock_hz;
     double factors = tb_view_bytes(&problem->a) + tb_view_bytes(&problem->b),
            written = tb_view_bytes(&problem->d);
+    // Several rows of tiles may read a group's b, and not all of them find it in L2.
+    if (problem->form == TB_RAGGED_M)
+        factors += 0.0432 * tb_view_bytes(&problem->b) *
+                   fmin((double)problem->m / (double)problem->count / l.tiling.shape.tile_m, 2);
     double traffic =
-        (factors * l.planes + tb_view_bytes(&problem->c) + written) / (0.856 * device->bytes_per_second);
+        (factors * l.planes + tb_view_bytes(&problem->c) + written) / (0.884 * device->bytes_per_second);
     double start =
-        variant->light ? (l.per_sm == 1 ? 1.94e-6 : 2.35e-6) : (variant->paired ? 2.67e-6 : 2.55e-6);
+        variant->light ? (l.per_sm == 1 ? 2.06e-6 : 2.62e-6) : (variant->paired ? 3.04e-6 : 2.76e-6);
     double last_stores =
-        0.306 * stores / device->clock_hz + 1.28 * written / fmax(rounds, 1) / device->bytes_per_second;
-    double seconds = start + 0.387e-6 * tb_miss_rate(problem) + tb_overlapped(working + last_stores, traffic);
+        0.271 * stores / device->clock_hz + 1.09 * written / fmax(rounds, 1) / device->bytes_per_second;
+    double seconds = start + 0.248e-6 * tb_miss_rate(problem) + tb_overlapped(working + last_stores, traffic);
     return seconds + (l.tiling.slices > 1 ? tb_finish_seconds(problem, l.tiling.slices, device) : 0);
 }

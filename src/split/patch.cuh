@@ -1,12 +1,11 @@
 // A thread's part of the tile of a factor that its block splits: four neighbours in each of four rows.
 #pragma once
 
+#include "cuda/warp.cuh"
 #include "split/params.h"
 #include "split/split.h"
 
 namespace tb::split {
-
-constexpr uint32_t whole_warp = 0xffffffff;
 
 // As bits, which order like the magnitudes and put NaN above them all.
 __device__ __forceinline__ uint32_t magnitude_of(float x) {

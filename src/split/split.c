@@ -13,20 +13,21 @@
 
 TB_DECLARE_IMAGE(tb_split_image);
 
-#define KERNEL(function) {.image = tb_split_image, .name = #function}
+#define PREPARING(function) {.image = tb_split_image, .name = #function, .only_prepares = true}
+#define WRITING(function) {.image = tb_split_image, .name = #function}
 
-static tb_function prepare = KERNEL(tb_prepare_split), split_f32 = KERNEL(tb_split_f32_to_bf16),
-                   split_c64 = KERNEL(tb_split_c64_to_bf16), find_scales = KERNEL(tb_find_f16_scales),
-                   split_scaled = KERNEL(tb_split_f32_to_f16), add_outliers = KERNEL(tb_add_outliers),
-                   join_parts = KERNEL(tb_join_complex_parts), save_b = KERNEL(tb_save_vetoed_b);
+static tb_function prepare = PREPARING(tb_prepare_split), split_f32 = PREPARING(tb_split_f32_to_bf16),
+                   split_c64 = PREPARING(tb_split_c64_to_bf16), find_scales = PREPARING(tb_find_f16_scales),
+                   split_scaled = PREPARING(tb_split_f32_to_f16), save_b = PREPARING(tb_save_vetoed_b),
+                   add_outliers = WRITING(tb_add_outliers), join_parts = WRITING(tb_join_complex_parts);
 
 enum {
     PANEL_GRAIN = 256,
     RESIDENT_BLOCKS = 2048 / TB_SPLIT_THREADS, // on an SM
 };
 
-// A larger panel might have more tiles than a grid has blocks.
-#define LARGEST_PANEL_BYTES ((size_t)1 << 37)
+// A larger panel might not suit a grid's size or a tensor map's strides.
+#define LARGEST_PANEL_BYTES ((size_t)1 << 34)
 
 typedef struct panels {
     int64_t count, m, n; // the size of one
@@ -109,10 +110,10 @@ const char *tb_split_refusal(const tb_kernel *kernel, const tb_problem *problem,
 
 // The time of all but the planes' product, when there is no veto.
 static double passes_seconds(tb_split_scheme scheme, const tb_split_layout *layout, const tb_device *device) {
-    const double launch = 1.81e-6, share_of_peak = 0.856;
+    const double launch = 1.63e-6, share_of_peak = 0.802;
     const tb_problem *p = &layout->params.problem;
     double source_bytes = tb_view_bytes(&p->a) / (p->form == TB_TRIANGULAR ? 2 : 1) + tb_view_bytes(&p->b);
-    double bytes = source_bytes * (scheme == TB_FP16X3 ? 2.97 : 2.5);
+    double bytes = source_bytes * (scheme == TB_FP16X3 ? 2.51 : 2.5);
     int launches = (scheme == TB_FP16X3 ? 6 : 4) + tb_is_in_place(p);
     if (p->a.dtype == TILEBLAS_C64) {
         bytes += 3 * tb_view_bytes(&p->d) + tb_view_bytes(&p->c);
@@ -192,12 +193,11 @@ tileblas_status tb_split_launch(const tb_kernel *kernel, const tb_problem *probl
     void *workspace = NULL;
     TB_TRY(tb_workspace_take(target, plan.first.bytes, &workspace));
     tb_target rest = tb_target_after_taking(target, plan.first.bytes);
-    bool failed = false;
-    for (int64_t i = 0; i < plan.total && !failed; i++) {
+    tileblas_status status = TILEBLAS_OK;
+    for (int64_t i = 0; i < plan.total && status == TILEBLAS_OK; i++) {
         tb_problem panel = panel_at(&plan, problem, i);
-        failed = solve_panel(kernel->config, &panel, workspace, &rest) != TILEBLAS_OK;
+        status = solve_panel(kernel->config, &panel, workspace, &rest);
     }
     tb_workspace_give_back(target, workspace);
-    // Output may have been written by then, so a failure is no cue to try another kernel.
-    return failed ? TILEBLAS_DEVICE_ERROR : TILEBLAS_OK;
+    return status;
 }

@@ -19,7 +19,7 @@ static tb_target first_gpu(void) {
 static tb_problem open_trial(tb_trial *trial, tb_case c) {
     c.storage = TB_IN_DEVICE;
     c.sizes_on_device = true;
-    c.alpha = tileblas_real(2);
+    c.alpha = c.alpha.re != 0 ? c.alpha : tileblas_real(2);
     c.period = 7;
     ASSERT_OK(tb_trial_open(trial, &c));
     tb_problem problem;
@@ -32,13 +32,13 @@ static void expect_right(const tb_trial *trial, const char *kernel, const char *
     ck_assert_msg(tb_trial_is_right(trial, &finding), "%s, %s: %s", kernel, how, finding.text);
 }
 
-static void try_splits(const tb_kernel *row, tb_case c) {
+static void try_splits(const tb_kernel *row, tb_case c, tb_target target) {
     // The last leaves some blocks without any k.
-    static const tb_tiled_plan plans[] = {{.cluster = 2, .slices = 1},
+    static const tb_tiled_plan plans[] = {{.cluster = 1, .slices = 1},
+                                          {.cluster = 2, .slices = 1},
                                           {.cluster = 3, .slices = 1, .transposed = true},
                                           {.cluster = 1, .slices = 3, .transposed = true},
                                           {.cluster = 8, .slices = 2}};
-    tb_target target = first_gpu();
     tb_trial trial;
     tb_problem problem = open_trial(&trial, c);
     for (size_t i = 0; i < TB_COUNT_OF(plans) && !row->refusal(row, &problem, &target); i++) {
@@ -60,7 +60,27 @@ START_TEST(every_tile_splits_k_in_every_way) {
         try_splits(row,
                    (tb_case){routines[i], shape->dtype, .m = shape->m + 5, .n = shape->n + 3,
                              .k = 5 * shape->k + 1, .count = 2, .beta = {routines[i] == TB_TRMM ? 0 : -1, 0},
-                             .a.by_columns = _i % 2, .lower = true, .seed = (uint64_t)_i});
+                             .a.by_columns = _i % 2, .lower = true, .seed = (uint64_t)_i},
+                   first_gpu());
+}
+END_TEST
+
+// Without an L2, every output counts as large.
+START_TEST(every_tile_writes_a_large_output) {
+    static const tb_routine routines[] = {TB_BMM, TB_RAGGED_DOT, TB_RAGGED_DOT_TRANSPOSED, TB_TRMM};
+    const tb_kernel *row = &tb_portable_kernels.rows[_i];
+    const tb_tiled_shape *shape = row->config;
+    tb_target target = first_gpu();
+    tb_device without_l2 = *target.device;
+    without_l2.l2_bytes = 0;
+    target.device = &without_l2;
+    for (size_t i = 0; i < 3 * TB_COUNT_OF(routines); i++)
+        try_splits(row,
+                   (tb_case){routines[i / 3], shape->dtype, .c_dtype = tb_sum_dtype(shape->dtype),
+                             .m = shape->m + (i % 3 == 0 ? 5 : 4), .n = shape->n + (i % 3 == 0 ? 4 : 3),
+                             .k = 2 * shape->k + 1, .count = 2, .alpha = {1, 0}, .c.by_columns = i % 3 == 1,
+                             .seed = (uint64_t)_i},
+                   target);
 }
 END_TEST
 
@@ -173,6 +193,7 @@ int main(void) {
         if (row->launch != tb_tiled_launch)
             continue;
         tcase_add_loop_test(tests, every_tile_splits_k_in_every_way, i, i + 1);
+        tcase_add_loop_test(tests, every_tile_writes_a_large_output, i, i + 1);
         if (tb_dtype_is_complex(((const tb_tiled_shape *)row->config)->dtype))
             tcase_add_loop_test(tests, complex_numbers_need_only_the_alignment_of_their_parts, i, i + 1);
     }

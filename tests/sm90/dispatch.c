@@ -1,4 +1,5 @@
 // Which kernels a described H100 gets.
+#include "cuda/tiling.h"
 #include "sm90/kernels.h"
 #include "support/described.h"
 #include "support/runner.h"
@@ -21,6 +22,9 @@ static const example unasked[] = {
     {{TB_RAGGED_DOT, BF16, SIZED(16384, 2048, 2048), GROUPS(16)}, "wgmma_128x256_pair"},
     {{TB_RAGGED_DOT_TRANSPOSED, BF16, SIZED(2048, 2048, 16384), GROUPS(16)}, "wgmma_128x256_pair"},
     {{TB_TRMM, BF16, SIZED(8192, 8192, 0)}, "wgmma_128x256_pair"},
+    // cuBLASLt would have to wait for the sizes.
+    {{TB_RAGGED_DOT, TILEBLAS_F64, SIZED(16384, 4096, 4096), GROUPS(2)}, "f64-*"},
+    {{TB_RAGGED_DOT, BF16, SIZED(32768, 768, 2048), GROUPS(128)}, "wgmma_128x256_pair"},
     {{TB_GEMM, TILEBLAS_F8E5M2, SIZED(4096, 4096, 4096), .b.by_columns = true}, "wgmma_fp8_*_pair"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192)}, "wgmma_bf16x6_*"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192), .precision = TILEBLAS_PRECISION_FAST}, "wgmma_f16x3_*"},
@@ -63,6 +67,22 @@ START_TEST(hopper_kernels_go_to_no_other_card) {
 }
 END_TEST
 
+static tb_tiling tiling_of_groups(int64_t m, int64_t n) {
+    tb_device h100 = tb_described_h100();
+    tb_call call = tb_case_call(&(tb_case){TB_RAGGED_DOT_TRANSPOSED, BF16, SIZED(m, n, 5000), GROUPS(20)});
+    tb_problem problem;
+    ck_assert(tb_lower(&call, &problem));
+    return tb_make_tiling((tb_worker_shape){.tile_m = 256, .tile_n = 256, .blocks = 2}, &problem,
+                          &(tb_target){.device = &h100});
+}
+
+START_TEST(groups_are_shared_evenly_or_by_tickets) {
+    tb_tiling even = tiling_of_groups(1280, 3328), uneven = tiling_of_groups(1280, 1280);
+    ck_assert(even.workers == 65 && !even.draws_tickets);
+    ck_assert(uneven.workers == 66 && uneven.draws_tickets);
+}
+END_TEST
+
 START_TEST(no_row_predicts_more_than_the_memory_gives) {
     tb_device h100 = tb_described_h100();
     tb_random random = {11};
@@ -90,6 +110,7 @@ int main(void) {
     tcase_add_loop_test(tests, dispatch_takes_the_fastest_kernel, 0, TB_COUNT_OF(unasked));
     tcase_add_loop_test(tests, forcing_takes_the_fastest_of_ours, 0, TB_COUNT_OF(forced));
     tcase_add_test(tests, hopper_kernels_go_to_no_other_card);
+    tcase_add_test(tests, groups_are_shared_evenly_or_by_tickets);
     tcase_add_test(tests, no_row_predicts_more_than_the_memory_gives);
     return tb_run_tests(suite);
 }
