@@ -12,7 +12,8 @@
  *   runs short and it has to take another route.
  * - A bad call returns a status, leaves a sentence in tileblas_last_error() and writes nothing. An output
  *   that overlaps an input or itself is a bad call; disjoint blocks of one array are fine.
- * - The library never exits, never aborts and never prints unasked.
+ * - The library never exits and never aborts. Unasked, it prints only one warning, when the CPU has to take
+ *   over from a GPU.
  * - Use one handle per thread, or the NULL handle from all. A forked child keeps working, on the CPU.
  */
 #ifndef TILEBLAS_H

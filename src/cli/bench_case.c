@@ -62,8 +62,6 @@ static tileblas_status read_routine(const tb_flags *flags, tb_bench_case *c) {
     c->count = is_ragged(c) ? DEFAULT_GROUPS : 1;
     TB_TRY(tb_flag_integer(flags, "count", 1, is_ragged(c) ? MAX_GROUPS : INT32_MAX, &c->count));
     REQUIRE(c->count == 1 || c->routine == TB_BMM || is_ragged(c), "%s takes no --count", names[routine]);
-    REQUIRE(!tb_flag_text(flags, "groups") || !tb_flag_text(flags, "count"),
-            "give either --groups or --count");
     REQUIRE(!tb_flag_text(flags, "groups") || is_ragged(c), "%s takes no --groups", names[routine]);
     return TILEBLAS_OK;
 }
@@ -191,6 +189,17 @@ static void cut_at_random(int32_t *sizes, int64_t count, int64_t rows) {
         sizes[i] -= sizes[i - 1];
 }
 
+// Of --groups and --count, the later one holds.
+static const char *groups_text(const tb_flags *flags) {
+    const char *text = NULL;
+    for (size_t i = 0; i < flags->count; i++)
+        if (strcmp(flags->given[i].name, "groups") == 0)
+            text = flags->given[i].text;
+        else if (strcmp(flags->given[i].name, "count") == 0)
+            text = NULL;
+    return text;
+}
+
 static tileblas_status read_groups(const char *text, tb_bench_case *c) {
     size_t capacity = text ? strlen(text) + 1 : (size_t)c->count;
     int64_t rows = c->routine == TB_RAGGED_DOT ? c->m : c->k, sum = 0;
@@ -234,7 +243,7 @@ tileblas_status tb_add_cases(tb_bench_cases *cases, const tb_flags *flags) {
         *c = common;
         TB_TRY(read_shape(shape, c));
         if (is_ragged(c))
-            TB_TRY(read_groups(tb_flag_text(flags, "groups"), c));
+            TB_TRY(read_groups(groups_text(flags), c));
     }
     return TILEBLAS_OK;
 }

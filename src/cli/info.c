@@ -89,7 +89,8 @@ static int print_settings(void) {
     printf("  TILEBLAS_REPORT           %s\n", tb_report_setting() ? tb_report_setting() : "none");
     print_tuning();
     const char *routines = getenv("TILEBLAS_ROUTINES");
-    printf("  TILEBLAS_ROUTINES         %s\n", routines && *routines ? routines : "all");
+    printf("  TILEBLAS_ROUTINES         %s (as given; the drop-in library checks it)\n",
+           routines && *routines ? routines : "all");
     return EXIT_SUCCESS;
 }
 

@@ -143,15 +143,12 @@ static tileblas_status add_report(json_t *report, tb_reports *reports) {
     json_t *rows = json_object_get(report, "rows");
     if (!json_is_array(rows) || json_unpack(report, "{s:b}", "complete", &complete))
         return BAD("it lacks \"rows\" or \"complete\"");
-    // A report counts whole or not at all.
-    json_t *sums = json_copy(reports->sums);
+    // Every row is checked first, so that a damaged report adds nothing.
     for (size_t i = 0; i < json_array_size(rows); i++)
-        if (add_row(sums, json_array_get(rows, i)) != TILEBLAS_OK) {
-            json_decref(sums);
+        if (read_row(json_array_get(rows, i), &(tb_report_row){0}) != TILEBLAS_OK)
             return BAD("in row %zu, %s", i + 1, tileblas_last_error());
-        }
-    json_decref(reports->sums);
-    reports->sums = sums;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        TB_TRY(add_row(reports->sums, json_array_get(rows, i)));
     reports->processes++;
     reports->unfinished += !complete;
     return TILEBLAS_OK;

@@ -80,7 +80,8 @@ static tileblas_status add_sweep(tb_bench_cases *cases, const tb_flags *override
         // cuBLASLt has no product of two e5m2 factors to compare with.
         (void)snprintf(line, sizeof line,
                        DEVICE "--name sweep --dtype %s%s --layout %c%c%c --shape %ldx%ldx%ld",
-                       tb_dtype_name(dtype), dtype == TILEBLAS_F8E5M2 ? " --b-dtype e4m3" : "",
+                       tb_dtype_name(dtype),
+                       dtype == TILEBLAS_F8E5M2 && !tb_flag_text(overrides, "dtype") ? " --b-dtype e4m3" : "",
                        "rc"[layout & 1], "rc"[layout >> 1 & 1], "rc"[layout >> 2], m, n, k);
         TB_TRY(tb_add_case_line(cases, line, overrides));
     }

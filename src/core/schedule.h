@@ -93,6 +93,7 @@ TB_INLINE int32_t tb_cursor_size(const tb_schedule *s, const tb_cursor *cursor) 
     int32_t remaining = (s->form == TB_RAGGED_M ? s->m : s->k) - cursor->begin;
     if (cursor->group == s->count)
         return remaining;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a ragged form has sizes
     return (int32_t)tb_group_size(s->group_sizes[cursor->group], remaining);
 }
 

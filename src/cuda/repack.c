@@ -61,7 +61,7 @@ static panels plan_panels(tb_repack repack, const tb_problem *p, double limit) {
 const char *tb_repack_refusal(tb_repack repack, const tb_problem *problem, const tb_target *target) {
     if ((!repack.a && !repack.b) || plan_panels(repack, problem, (double)target->workspace_limit).fit)
         return NULL;
-    return "the copy that it needs of a factor exceeds the workspace limit";
+    return "the copy that it needs of a factor exceeds the workspace limit or 16 GiB";
 }
 
 double tb_repack_seconds(tb_repack repack, const tb_problem *problem, const tb_device *device) {

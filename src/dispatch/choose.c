@@ -34,6 +34,17 @@ typedef struct objections {
     bool launch_failed;
 } objections;
 
+static void note_refusal(objections *others, const tb_kernel *kernel, const tb_request *request,
+                         const char *refusal) {
+    if ((is_tuned(kernel) || tb_is_forced(request)) && (!others->first || others->first == tb_wrong_kind))
+        others->first = refusal;
+}
+
+// A call only enqueues work, but cuBLASLt has to wait for group sizes. Our rows come before it in the table.
+static bool waits_needlessly(const tb_kernel *kernel, const tb_problem *problem, objections others) {
+    return kernel->backends == TB_ON_CUBLASLT && others.tuned_accepted && tb_lacks_host_sizes(problem);
+}
+
 static void explain(tb_choice *choice, const tb_target *target, const tb_request *request, objections others,
                     bool is_measured) {
     tb_route *route = &choice->route;
@@ -75,13 +86,10 @@ tb_choice tb_choose(const tb_problem *problem, const tb_target *target, const tb
         }
         const char *refusal = kernel->refusal(kernel, problem, target);
         if (refusal) {
-            if ((is_tuned(kernel) || tb_is_forced(request)) &&
-                (!others.first || others.first == tb_wrong_kind))
-                others.first = refusal;
+            note_refusal(&others, kernel, request, refusal);
             continue;
         }
-        // cuBLASLt would have to wait for the group sizes. The table has our rows first.
-        if (kernel->backends == TB_ON_CUBLASLT && others.tuned_accepted && tb_lacks_host_sizes(problem))
+        if (kernel != measured && waits_needlessly(kernel, problem, others))
             continue;
         others.tuned_accepted |= is_tuned(kernel);
         double seconds = kernel->cost(kernel, problem, target);

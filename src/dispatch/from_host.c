@@ -77,7 +77,8 @@ static tileblas_status recover(const job *j, const tb_staging_plan *plan, tb_pro
     warn_once();
     if (untouched)
         return run_on_cpu(j, reason, NULL);
-    TB_TRY(tb_solve_remaining_tiles(plan, progress.tiles_written, solve_on_cpu, NULL));
+    if (tb_solve_remaining_tiles(plan, progress.tiles_written, solve_on_cpu, NULL) != TILEBLAS_OK)
+        return TILEBLAS_DEVICE_ERROR; // the one status that allows for a partly written output
     j->route->reason = reason;
     j->route->detail = "the CPU finished the product";
     return TILEBLAS_OK;

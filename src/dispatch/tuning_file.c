@@ -173,7 +173,7 @@ static tileblas_status read_line(FILE *file, line *next) {
         if (!strchr(text, '\n') && !feof(file))
             return DAMAGED("it is too long, or not text");
         const char *ending = strchrnul(text, '\r');
-        if (ending[strspn(ending, spaces)])
+        if (strspn(ending, spaces) != strlen(ending))
             return DAMAGED("it ends with CR alone; use LF or CRLF");
         *strchrnul(text, '#') = '\0';
         next->count = 0;

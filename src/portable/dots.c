@@ -22,7 +22,7 @@ static int bits_for(int64_t count) {
 static double lines_touched(const tileblas_matrix *view, int64_t rows, int64_t cols) {
     rows = tb_min(rows, view->rows);
     cols = tb_min(cols, view->cols);
-    double size = (double)tb_dtype_size(view->dtype) / CACHE_LINE;
+    double size = (double)tb_dtype_size(view->dtype) / (double)CACHE_LINE;
     double down = size * fabs((double)view->row_stride), across = size * fabs((double)view->col_stride);
     double span = 1 + (double)(rows - 1) * down + (double)(cols - 1) * across;
     return fmin(span, (1 + (double)(rows - 1) * fmin(down, 1)) * (1 + (double)(cols - 1) * fmin(across, 1)));
@@ -33,6 +33,7 @@ static tb_dots_params arrange(const tb_problem *p, int k_bits) {
     bool along_k = tb_is_denser_along_rows(&p->a);
     int64_t dense_rows = along_k ? 0 : tb_min(bits_for(p->m), WARP_BITS);
     int row_bits = (int)tb_max(MIN_THREAD_BITS - k_bits, tb_min(dense_rows, MAX_THREAD_BITS - k_bits));
+    row_bits = row_bits < 0 ? 0 : row_bits;
     return (tb_dots_params){.row_shift = along_k ? k_bits : 0,
                             .row_bits = row_bits,
                             .k_shift = along_k ? 0 : row_bits,

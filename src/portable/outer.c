@@ -35,7 +35,7 @@ double tb_outer_cost(const tb_kernel *kernel, const tb_problem *p, const tb_targ
     double size = (double)tb_dtype_size(p->a.dtype), k = (double)p->k;
     double term_clocks = (tb_dtype_is_complex(p->a.dtype) ? 6.34 : 1) * 1.33 + 0.1 * size;
     double strides = tb_is_denser_along_rows(&p->b) ? 0 : fmin(k * size / 258, 1);
-    double lanes = (double)tb_min(tb_round_up(p->n, 32), TB_OUTER_COLS) / TB_OUTER_COLS;
+    double lanes = (double)tb_min(tb_round_up(p->n, 32), TB_OUTER_COLS) / (double)TB_OUTER_COLS;
     double block_clocks = 398 + lanes * (k * strides * 177 + rows * (16.1 + k * term_clocks));
     double busy =
         ceil(tb_tile_bound(p, rows, TB_OUTER_COLS) / device->sm_count) * block_clocks / device->clock_hz;

@@ -91,7 +91,7 @@ __device__ Part next_group(const tb_problem &p, int64_t group, int64_t &begin) {
 // A triangle goes from its longest rows to its shortest, so none reads the rows of b that came before it.
 __device__ Part row_of_tiles(const tb_problem &p, Part group, int64_t tiles_m, int64_t index) {
     Part part = group;
-    part.matrix += index / tiles_m;
+    part.matrix += index / tiles_m; // NOLINT(clang-analyzer-core.DivideZero): a group with an index has rows
     part.row += index % tiles_m * SIDE;
     if (p.form == TB_TRIANGULAR && p.lower) {
         part.row = (tiles_m - 1) * SIDE - part.row;

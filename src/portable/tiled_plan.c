@@ -82,20 +82,33 @@ static clocks tile_clocks(const tb_tiled_shape *shape, const tb_problem *p, int 
     return (clocks){work + 5.88 * threads + 0.37 * joining, work * (1.53 + 29.2 / threads) + 2070 + joining};
 }
 
+// A cluster has to lie within one group of SMs, so large ones leave some unused.
+static double usable_share_of_sms(int cluster) {
+    if (cluster <= 2)
+        return 1;
+    return cluster <= 4 ? 0.91 : 0.85;
+}
+
+// Over the mean one, as far as it shows in the time.
+static double longest_tile(tb_form form) {
+    if (form == TB_TRIANGULAR)
+        return 0.915;
+    return form == TB_RAGGED_K ? 1.25 : 1;
+}
+
 double tb_tiled_seconds(const tb_tiled_shape *shape, const tb_problem *p, tb_tiled_plan plan,
                         const tb_device *device) {
     double splits = plan.cluster * plan.slices, blocks = count_tiles(shape, p, plan.transposed) * splits;
     double steps = ceil(mean_depth(shape, p) / splits / shape->k);
-    // A cluster has to lie within one group of SMs, so large ones leave some unused.
-    double sms = device->sm_count * (plan.cluster > 4 ? 0.85 : plan.cluster > 2 ? 0.91 : 1);
+    double sms = device->sm_count * usable_share_of_sms(plan.cluster);
     double per_sm = p->form == TB_DENSE ? ceil(blocks / sms) : blocks / sms + 1.23;
     double waves = ceil(blocks / sms / shape->blocks_per_sm);
 
     clocks step = step_clocks(shape, p, plan.transposed, device), tile = tile_clocks(shape, p, plan.cluster);
     double busy = per_sm * (steps * step.busy + tile.busy), alone = steps * step.alone + tile.alone;
-    double longest = p->form == TB_TRIANGULAR ? 0.915 : p->form == TB_RAGGED_K ? 1.25 : 1;
     double groups = tb_is_ragged(p) ? 218 * (double)p->count : 0;
-    double working = (tb_overlapped(busy, fmax(waves, longest) * alone) + groups) / device->clock_hz;
+    double working =
+        (tb_overlapped(busy, fmax(waves, longest_tile(p->form)) * alone) + groups) / device->clock_hz;
     working *= 1 + 0.09 * working / (working + 3e-3); // a long run draws enough power to lower the clock
     double traffic = tb_problem_bytes(p) / (0.9 * device->bytes_per_second);
     double seconds = 0.34e-6 + 0.373e-6 * tb_miss_rate(p) + tb_overlapped(working, traffic) + 0.224 * traffic;

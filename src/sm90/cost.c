@@ -25,7 +25,7 @@ static loads loads_of(const tileblas_matrix *factor, int lines, bool shared) {
     int64_t offset = (line_bytes | (intptr_t)factor->data) % TB_BLOCK_BYTES;
     double rows = (double)tb_min(lines, tb_round_up(factor->rows, along_k ? 16 : TB_BLOCK_BYTES / size));
     // TMA is slow on rows that straddle cache lines, and slower still if they straddle sectors.
-    double per_row = offset == 0 ? 0.784 : offset % 32 == 0 ? 1.17 : 4.56;
+    double straddling = offset % 32 == 0 ? 1.17 : 4.56, per_row = offset == 0 ? 0.784 : straddling;
     return (loads){rows * (shared ? 0.5 : 1) * (offset ? 1.21 : 1), rows * (shared ? 0.503 : 1) * per_row};
 }
 
@@ -36,7 +36,7 @@ static double block_of_k_clocks(const launch *l) {
     loads of_b = loads_of(&b, shape->tile_n, l->tiling.shape.tile_m > shape->tile_m);
     double from_l2 = (of_a.rows + of_b.rows) * l->load * (l->warm ? 2.43 : 3.22);
     double loading = l->per_sm * tb_overlapped(of_a.clocks + of_b.clocks, from_l2);
-    double latency = (l->warm ? 1080 : 1430) / (tb_sm90_stages(l->variant) - 1);
+    double latency = (l->warm ? 1080.0 : 1430.0) / (tb_sm90_stages(l->variant) - 1);
 
     // Tensor cores on every SM draw enough power to lower the clock.
     double rows = l->problem->m <= TB_SM90_WARPGROUP_ROWS ? TB_SM90_WARPGROUP_ROWS : shape->tile_m;
@@ -76,6 +76,12 @@ static double count_rounds(const launch *l) {
     }
 }
 
+static double start_seconds(const launch *l) {
+    if (l->variant->light)
+        return l->per_sm == 1 ? 2.06e-6 : 2.62e-6;
+    return l->variant->paired ? 3.04e-6 : 2.76e-6;
+}
+
 double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, const tb_planes *planes,
                        const tb_target *target) {
     const tb_device *device = target->device;
@@ -103,10 +109,9 @@ double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem
                    fmin((double)problem->m / (double)problem->count / l.tiling.shape.tile_m, 2);
     double traffic =
         (factors * l.planes + tb_view_bytes(&problem->c) + written) / (0.884 * device->bytes_per_second);
-    double start =
-        variant->light ? (l.per_sm == 1 ? 2.06e-6 : 2.62e-6) : (variant->paired ? 3.04e-6 : 2.76e-6);
     double last_stores =
         0.271 * stores / device->clock_hz + 1.09 * written / fmax(rounds, 1) / device->bytes_per_second;
-    double seconds = start + 0.248e-6 * tb_miss_rate(problem) + tb_overlapped(working + last_stores, traffic);
+    double seconds =
+        start_seconds(&l) + 0.248e-6 * tb_miss_rate(problem) + tb_overlapped(working + last_stores, traffic);
     return seconds + (l.tiling.slices > 1 ? tb_finish_seconds(problem, l.tiling.slices, device) : 0);
 }

@@ -103,7 +103,7 @@ const char *tb_split_refusal(const tb_kernel *kernel, const tb_problem *problem,
     panels plan;
     plan_panels(&plan, config, problem, target);
     if (plan.total == 0)
-        return "the planes that it splits the factors into exceed the workspace limit";
+        return "the planes that it splits the factors into exceed the workspace limit or 16 GiB";
     tb_target rest = tb_target_after_taking(target, plan.first.bytes);
     return config->multiplier->refusal(config->variant, &plan.first.product, &rest);
 }

@@ -106,6 +106,9 @@ END_TEST
 
 START_TEST(rows_are_picked_by_glob_and_take_overrides) {
     EXPECT_TEXT(tb_shell(0, BENCH "--list | grep -vc ^cpu- || true"), "0\n");
+    EXPECT_TEXT(tb_shell(0, BENCH "--list --row first-ragged --count 4"), "* /4 rrr\n");
+    EXPECT_TEXT(tb_shell(0, BENCH "--list --row ragged --groups 16000,384"), "* /2 rrr\n* /2 rrr\n");
+    EXPECT_TEXT(tb_shell(0, BENCH "--list --row sweep --dtype f32 | grep -c 'gemm f32 '"), "100\n");
     EXPECT_TEXT(tb_shell(0, BENCH "--list --row '*' | grep -c ^sweep"), "100\n");
     EXPECT_TEXT(tb_shell(0, BENCH "--list --row sweep | head -1"), "sweep * gemm f64 165x829x6308 ccr\n");
     EXPECT_TEXT(tb_shell(0, BENCH "--list --row 'first-b*' --row zgemm --layout crc"),
@@ -125,7 +128,6 @@ static const struct {
     {"--shape 8 --layout nt", "--layout is \"nt\"*"},
     {"--shape 8 --groups 3,4", "--groups add up to 7 but m is 8"},
     {"--shape 8 --groups 9,-1", "--groups is \"9,-1\"*"},
-    {"--shape 8 --groups 4,4 --count 2", "give either --groups or --count"},
     {"--shape 8 --op trmm --count 2", "trmm takes no --count"},
     {"--shape 8x4x8 --op trmm --side right", "*on the right needs k = n"},
     {"--shape 8 --in-place", "*need --op trmm"},

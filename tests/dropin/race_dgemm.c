@@ -12,8 +12,8 @@
 
 typedef __typeof__(&dgemm_) dgemm_function; // NOLINT(readability-redundant-parentheses): typeof needs them
 
-enum { FEWEST_TURNS = 3, MOST_TURNS = 101 };
-static const double turn_seconds = 2e-3, race_seconds = 0.5;
+enum { FEWEST_TURNS = 3, MOST_TURNS = 301 };
+static const double turn_seconds = 2e-3, race_seconds = 2;
 
 typedef struct product {
     int m, n, k;

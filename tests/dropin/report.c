@@ -183,7 +183,8 @@ START_TEST(a_mangled_report_is_read_or_named) {
     for (int turn = 0; turn < turns; turn++) {
         memcpy(mangled, whole, size);
         for (int changes = turn % 3; changes >= 0; changes--)
-            mangled[tb_random_below(&random, (int)size)] = symbols[tb_random_below(&random, sizeof symbols)];
+            mangled[tb_random_bits(&random) % size % sizeof mangled] =
+                symbols[tb_random_below(&random, sizeof symbols)];
         write_bytes(path, mangled, turn % 10 ? size : (size_t)tb_random_below(&random, (int)size));
         bool is_read = tb_read_reports(path, &reports) == TILEBLAS_OK;
         ck_assert(is_read ? reports.processes == 1 && reports.count <= 2

@@ -18,9 +18,13 @@ const tb_device *tb_test_device(void) {
 
 static bool is_our_share(size_t turn) {
     const char *share = getenv("TEST_SHARE");
+    if (!share)
+        return true;
     char *slash = NULL;
-    size_t index = share ? strtoul(share, &slash, 10) : 0;
-    return !share || turn % strtoul(slash + 1, NULL, 10) == index;
+    size_t index = strtoul(share, &slash, 10), shares = *slash == '/' ? strtoul(slash + 1, NULL, 10) : 0;
+    if (shares == 0 || index >= shares)
+        ck_abort_msg("TEST_SHARE is not I/N with I below N");
+    return turn % shares == index;
 }
 
 bool tb_next_way(tb_way *way) {

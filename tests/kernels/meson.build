@@ -39,6 +39,17 @@ foreach name, program : programs
   )
 endforeach
 
+test(
+  'retries',
+  executable(
+    'test_retries',
+    'retries.c',
+    link_args: '-Wl,--wrap=tb_kernel_count,--wrap=tb_kernel_at',
+    dependencies: test_dep,
+  ),
+  suite: 'host',
+)
+
 if have_cli
   test(
     'selftest',

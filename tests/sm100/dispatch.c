@@ -49,8 +49,8 @@ START_TEST(blackwell_gets_cublaslt_until_the_selftest_has_passed) {
 END_TEST
 
 START_TEST(blackwell_gets_our_kernels_afterwards) {
-    expect_ours(tb_choice_for(products[_i].call, described(100, true), TILEBLAS_BACKEND_AUTO), products[_i].kernel,
-                "lowest predicted time");
+    expect_ours(tb_choice_for(products[_i].call, described(100, true), TILEBLAS_BACKEND_AUTO),
+                products[_i].kernel, "lowest predicted time");
 }
 END_TEST
 
@@ -91,8 +91,10 @@ END_TEST
 
 START_TEST(the_kernels_shared_with_hopper_wait_for_the_selftest_too) {
     tb_case c = {TB_TRMM, TILEBLAS_F64, LARGE};
-    ck_assert_str_eq(tb_choice_for(c, described(100, false), TILEBLAS_BACKEND_AUTO).route.backend, "cublaslt");
-    expect_ours(tb_choice_for(c, described(100, true), TILEBLAS_BACKEND_AUTO), "f64*", "lowest predicted time");
+    ck_assert_str_eq(tb_choice_for(c, described(100, false), TILEBLAS_BACKEND_AUTO).route.backend,
+                     "cublaslt");
+    expect_ours(tb_choice_for(c, described(100, true), TILEBLAS_BACKEND_AUTO), "f64*",
+                "lowest predicted time");
 }
 END_TEST
 

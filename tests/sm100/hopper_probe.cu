@@ -42,6 +42,7 @@ extern "C" __global__ void tb_probe_wgmma(const __grid_constant__ tb_mma_probe p
     uint64_t a = p.a + ptx::shared_base() / 16, b = p.b + ptx::shared_base() / 16;
     float d[TB_PROBE_N / 2];
     switch (p.mma) {
+    // NOLINTNEXTLINE(bugprone-branch-clone): it does not compare assembly
     case TB_PROBE_F16: WGMMA("k16.f32.f16.f16", ", 0, 0"); break;
     case TB_PROBE_BF16: WGMMA("k16.f32.bf16.bf16", ", 0, 0"); break;
     case TB_PROBE_BF16_A_TRANSPOSED: WGMMA("k16.f32.bf16.bf16", ", 1, 0"); break;

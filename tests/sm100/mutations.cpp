@@ -200,7 +200,8 @@ START_TEST(the_whole_kernel_passes_and_has_no_wait_that_the_list_lacks) {
 END_TEST
 
 START_TEST(each_wrong_bit_of_a_descriptor_is_caught) {
-    ck_assert_str_eq(run_briefly(forms[_i]).c_str(), "");
+    std::string untampered = run_briefly(forms[_i]);
+    ck_assert_str_eq(untampered.c_str(), "");
     for (int bit = 0; bit < 64; bit++) {
         tampering.mma = [bit](Mma &mma) { mma.a ^= uint64_t{1} << bit; };
         expect_report(run_briefly(forms[_i]), "", "a's descriptor", bit);

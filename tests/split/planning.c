@@ -94,6 +94,7 @@ END_TEST
 
 // A bit for the term with these planes.
 static unsigned term_bit(const tb_split_layout *layout, int a_term, int b_term) {
+    ck_assert(a_term >= 0 && b_term >= 0);
     const tb_split_factor *factors = layout->params.factors;
     return 1U << (layout->planes.a_offsets[a_term] / factors[0].plane_stride * layout->planes.count +
                   layout->planes.b_offsets[b_term] / factors[1].plane_stride);

@@ -73,7 +73,7 @@ inline unsigned __reduce_max_sync(unsigned /*mask*/, unsigned value) {
 
 inline unsigned __ballot_sync(unsigned /*mask*/, bool vote) {
     const auto &bits = tb::model::exchange("vote.sync", unsigned(vote) << tb::model::running->lane());
-    return std::accumulate(bits.begin(), bits.end(), 0U);
+    return unsigned(std::accumulate(bits.begin(), bits.end(), uint64_t{0}));
 }
 
 inline bool __any_sync(unsigned mask, bool vote) {
