@@ -33,8 +33,10 @@ class Program(harness.Case):
         self.assertIn("1 call in 1 process", result.err)
 
     def test_signals_reach_the_program(self):
+        # Not a handler: Python puts one off until the end of a sleep that was just about to begin.
         script = (
-            "import signal, sys, time; signal.signal({}, lambda *_: sys.exit(7)); print(); time.sleep(60)"
+            "import signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [{0}]); print();"
+            "sys.exit(7 if signal.sigtimedwait([{0}], 60) else 1)"
         )
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             command = [COMMAND, "run", sys.executable, "-u", "-c", script.format(int(number))]
