@@ -56,7 +56,21 @@ static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provid
     return call;
 }
 
+static inline tb_blas_call tb_strided_call(tb_blas_call call, int64_t count, int64_t stride_a,
+                                           int64_t stride_b, int64_t stride_c) {
+    call.count = tb_integer(call.provider, count);
+    call.stride_a = tb_integer(call.provider, stride_a);
+    call.stride_b = tb_integer(call.provider, stride_b);
+    call.stride_c = tb_integer(call.provider, stride_c);
+    return call;
+}
+
+static inline bool tb_is_small_trmm(int side, int64_t m, int64_t n) {
+    return tb_is_small(m, n, side == TILEBLAS_LEFT ? m : n, 1);
+}
+
 #define TB_READ(integer) tb_integer_at(provider, integer, 0)
+#define TB_VALUE(integer) tb_integer(provider, integer)
 #define TB_TRANS_OPTION(text) tb_option(text, "NTC", TB_NO_TRANS)
 
 // CBLAS passes real scalars by value, and complex ones by address.
@@ -66,19 +80,19 @@ static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provid
     static tb_symbol symbol = {#name, routine, dtype, integers, is_fortran, NULL};                           \
     const tb_provider *provider = tb_provider_for(&symbol, __builtin_return_address(0))
 
-// Only the copy has its address taken, so the shortcut never has to build the call in memory.
-#define TB_TAKE_OR_FORWARD(type, call, ...)                                                                  \
+// Most calls take the shortcut, which reads their sizes and nothing else: `describe` is evaluated after it.
+#define TB_TAKE_OR_FORWARD(type, is_small, describe, ...)                                                    \
     __typeof__(type) *forward = (__typeof__(type) *)provider->function;                                      \
-    if (tb_passes_at_once(&(call))) {                                                                        \
+    if (forward && (is_small) && tb_is_quiet()) {                                                            \
         forward(__VA_ARGS__);                                                                                \
         return;                                                                                              \
     }                                                                                                        \
-    tb_blas_call copy = (call);                                                                              \
+    tb_blas_call call = (describe);                                                                          \
     tb_forwarding forwarding = {0};                                                                          \
-    if (tb_take(&copy, &forwarding))                                                                         \
+    if (tb_take(&call, &forwarding))                                                                         \
         return;                                                                                              \
     forward(__VA_ARGS__);                                                                                    \
-    tb_end_forwarding(&copy, &forwarding)
+    tb_end_forwarding(&call, &forwarding)
 
 // The lengths of Fortran's strings are never read, as C callers leave them out. They are always passed on.
 #define TB_FORTRAN_GEMM(name, dtype, integers)                                                               \
@@ -89,11 +103,11 @@ static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provid
                                   const void *, const void *, const void *, const void *, const void *,      \
                                   const void *, void *, const void *, size_t, size_t);                       \
         TB_FIND_PROVIDER(name, TB_BLAS_GEMM, dtype, integers, true);                                         \
-        tb_blas_call call = tb_gemm_call(&symbol, provider, TB_COL_MAJOR, TB_TRANS_OPTION(trans_a),          \
-                                         TB_TRANS_OPTION(trans_b), TB_READ(m), TB_READ(n), TB_READ(k),       \
-                                         alpha, a, TB_READ(lda), b, TB_READ(ldb), beta, c, TB_READ(ldc));    \
-        TB_TAKE_OR_FORWARD(with_lengths, call, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c,    \
-                           ldc, 1, 1);                                                                       \
+        TB_TAKE_OR_FORWARD(with_lengths, tb_is_small(TB_READ(m), TB_READ(n), TB_READ(k), 1),                 \
+                           tb_gemm_call(&symbol, provider, TB_COL_MAJOR, TB_TRANS_OPTION(trans_a),           \
+                                        TB_TRANS_OPTION(trans_b), TB_READ(m), TB_READ(n), TB_READ(k), alpha, \
+                                        a, TB_READ(lda), b, TB_READ(ldb), beta, c, TB_READ(ldc)),            \
+                           trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, 1, 1);            \
     }
 
 #define TB_FORTRAN_TRMM(name, dtype, integers)                                                               \
@@ -104,13 +118,13 @@ static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provid
                                   const void *, const void *, const void *, const void *, void *,            \
                                   const void *, size_t, size_t, size_t, size_t);                             \
         TB_FIND_PROVIDER(name, TB_BLAS_TRMM, dtype, integers, true);                                         \
-        tb_blas_call call =                                                                                  \
-            tb_trmm_call(&symbol, provider, TB_COL_MAJOR, tb_option(side, "LR", TILEBLAS_LEFT),              \
-                         tb_option(uplo, "UL", TILEBLAS_UPPER), TB_TRANS_OPTION(trans),                      \
-                         tb_option(diag, "NU", TILEBLAS_NON_UNIT), TB_READ(m), TB_READ(n), alpha, a,         \
-                         TB_READ(lda), b, TB_READ(ldb));                                                     \
-        TB_TAKE_OR_FORWARD(with_lengths, call, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, 1, 1,   \
-                           1, 1);                                                                            \
+        int which_side = tb_option(side, "LR", TILEBLAS_LEFT);                                               \
+        TB_TAKE_OR_FORWARD(with_lengths, tb_is_small_trmm(which_side, TB_READ(m), TB_READ(n)),               \
+                           tb_trmm_call(&symbol, provider, TB_COL_MAJOR, which_side,                         \
+                                        tb_option(uplo, "UL", TILEBLAS_UPPER), TB_TRANS_OPTION(trans),       \
+                                        tb_option(diag, "NU", TILEBLAS_NON_UNIT), TB_READ(m), TB_READ(n),    \
+                                        alpha, a, TB_READ(lda), b, TB_READ(ldb)),                            \
+                           side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, 1, 1, 1, 1);                \
     }
 
 #define TB_CBLAS_GEMM(name, dtype, scalar, integers)                                                         \
@@ -118,10 +132,10 @@ static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provid
                            scalar alpha, const void *a, int64_t lda, const void *b, int64_t ldb,             \
                            scalar beta, void *c, int64_t ldc) {                                              \
         TB_FIND_PROVIDER(name, TB_BLAS_GEMM, dtype, integers, false);                                        \
-        tb_blas_call call = tb_gemm_call(&symbol, provider, layout, trans_a, trans_b, m, n, k,               \
-                                         TB_ADDRESS_OF(alpha), a, lda, b, ldb, TB_ADDRESS_OF(beta), c, ldc); \
-        TB_TAKE_OR_FORWARD(name, call, layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c,    \
-                           ldc);                                                                             \
+        TB_TAKE_OR_FORWARD(name, tb_is_small(TB_VALUE(m), TB_VALUE(n), TB_VALUE(k), 1),                      \
+                           tb_gemm_call(&symbol, provider, layout, trans_a, trans_b, m, n, k,                \
+                                        TB_ADDRESS_OF(alpha), a, lda, b, ldb, TB_ADDRESS_OF(beta), c, ldc),  \
+                           layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);          \
     }
 
 #define TB_CBLAS_GEMM_BATCH_STRIDED(name, dtype, scalar)                                                     \
@@ -130,23 +144,23 @@ static inline tb_blas_call tb_trmm_call(const tb_symbol *symbol, const tb_provid
                            int64_t ldb, int64_t stride_b, scalar beta, void *c, int64_t ldc,                 \
                            int64_t stride_c, int64_t count) {                                                \
         TB_FIND_PROVIDER(name, TB_BLAS_BATCH_STRIDED, dtype, TB_AS_PROVIDER, false);                         \
-        tb_blas_call call = tb_gemm_call(&symbol, provider, layout, trans_a, trans_b, m, n, k,               \
-                                         TB_ADDRESS_OF(alpha), a, lda, b, ldb, TB_ADDRESS_OF(beta), c, ldc); \
-        call.count = tb_integer(provider, count);                                                            \
-        call.stride_a = tb_integer(provider, stride_a);                                                      \
-        call.stride_b = tb_integer(provider, stride_b);                                                      \
-        call.stride_c = tb_integer(provider, stride_c);                                                      \
-        TB_TAKE_OR_FORWARD(name, call, layout, trans_a, trans_b, m, n, k, alpha, a, lda, stride_a, b, ldb,   \
-                           stride_b, beta, c, ldc, stride_c, count);                                         \
+        TB_TAKE_OR_FORWARD(                                                                                  \
+            name, tb_is_small(TB_VALUE(m), TB_VALUE(n), TB_VALUE(k), TB_VALUE(count)),                       \
+            tb_strided_call(tb_gemm_call(&symbol, provider, layout, trans_a, trans_b, m, n, k,               \
+                                         TB_ADDRESS_OF(alpha), a, lda, b, ldb, TB_ADDRESS_OF(beta), c, ldc), \
+                            count, stride_a, stride_b, stride_c),                                            \
+            layout, trans_a, trans_b, m, n, k, alpha, a, lda, stride_a, b, ldb, stride_b, beta, c, ldc,      \
+            stride_c, count);                                                                                \
     }
 
 #define TB_CBLAS_TRMM(name, dtype, scalar, integers)                                                         \
     TILEBLAS_API void name(int layout, int side, int uplo, int trans, int diag, int64_t m, int64_t n,        \
                            scalar alpha, const void *a, int64_t lda, void *b, int64_t ldb) {                 \
         TB_FIND_PROVIDER(name, TB_BLAS_TRMM, dtype, integers, false);                                        \
-        tb_blas_call call = tb_trmm_call(&symbol, provider, layout, side, uplo, trans, diag, m, n,           \
-                                         TB_ADDRESS_OF(alpha), a, lda, b, ldb);                              \
-        TB_TAKE_OR_FORWARD(name, call, layout, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb);        \
+        TB_TAKE_OR_FORWARD(name, tb_is_small_trmm(side, TB_VALUE(m), TB_VALUE(n)),                           \
+                           tb_trmm_call(&symbol, provider, layout, side, uplo, trans, diag, m, n,            \
+                                        TB_ADDRESS_OF(alpha), a, lda, b, ldb),                               \
+                           layout, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb);                    \
     }
 
 #define TB_CBLAS_GEMM_BATCH(name, dtype)                                                                     \

@@ -21,7 +21,8 @@ const char *tb_reason_to_pass(const tb_blas_call *call) {
     tb_watch_process();
     if (!call->provider->function)
         return NULL;
-    if (tb_is_small(call) && !tb_is_forced(tb_loaded_library) && !tb_has_device_operand(call))
+    if (tb_is_small(call->m, call->n, call->k, call->count) && !tb_is_forced(tb_loaded_library) &&
+        !tb_has_device_operand(call))
         return "too small to gain from a GPU";
     return tb_is_selected(call->symbol) ? NULL : "not in TILEBLAS_ROUTINES";
 }

@@ -11,16 +11,10 @@ typedef struct tb_forwarding {
 } tb_forwarding;
 
 // No GPU gains on this little work, even against one core.
-static inline bool tb_is_small(const tb_blas_call *call) {
+static inline bool tb_is_small(int64_t m, int64_t n, int64_t k, int64_t count) {
     int64_t area, depth, work;
-    return !__builtin_mul_overflow(call->m, call->n, &area) &&
-           !__builtin_mul_overflow(call->k, call->count, &depth) &&
+    return !__builtin_mul_overflow(m, n, &area) && !__builtin_mul_overflow(k, count, &depth) &&
            !__builtin_mul_overflow(area, depth, &work) && work <= 256 * 256 * 256;
-}
-
-// A shortcut that spares most calls tb_take().
-static inline bool tb_passes_at_once(const tb_blas_call *call) {
-    return call->provider->function && tb_is_small(call) && tb_is_quiet();
 }
 
 // Returns false if the caller is to pass the call to its provider, and then to call tb_end_forwarding().
