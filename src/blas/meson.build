@@ -17,6 +17,7 @@ libtileblas_blas = shared_library(
   include_directories: public_includes,
   c_args: [
     '-DTB_LIBRARY_SONAME="libtileblas.so.@0@"'.format(soversion),
+    '-fno-plt',
     '-ftls-model=initial-exec',
     '-Wno-missing-prototypes', # callers declare the standard names themselves
   ],

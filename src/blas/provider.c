@@ -10,7 +10,7 @@
 #include <string.h>
 
 static int startup_objects;
-static _Atomic uint64_t unloads;
+_Atomic uint64_t tb_unloads;
 
 __attribute__((constructor)) static void count_startup_objects(void) {
     startup_objects = tb_object_count();
@@ -20,7 +20,7 @@ __attribute__((constructor)) static void count_startup_objects(void) {
 // take a lock that all threads share, so this is the one name besides BLAS's that is intercepted.
 TILEBLAS_API int dlclose(void *handle) {
     int result = (__extension__(int (*)(void *)) dlsym(RTLD_NEXT, "dlclose"))(handle);
-    unloads = tb_count_loads().unloads;
+    tb_unloads = tb_count_loads().unloads;
     return result;
 }
 
@@ -98,7 +98,7 @@ static void *definition_for(const tb_symbol *symbol, tb_object *caller) {
 }
 
 static tb_provider *find_provider(const tb_symbol *symbol, uintptr_t address) {
-    uint64_t unloads_before = unloads;
+    uint64_t unloads_before = tb_unloads;
     tb_object caller, library;
     if (!tb_object_holding(address, &caller))
         caller = (tb_object){.begin = address & ~(uintptr_t)4095, .end = (address | 4095) + 1};
@@ -126,7 +126,7 @@ static tb_provider *find_provider(const tb_symbol *symbol, uintptr_t address) {
 }
 
 // Takes no lock, so neither a fork nor a call from a library's constructor can deadlock.
-__attribute__((noinline)) static const tb_provider *add_provider(tb_symbol *symbol, uintptr_t address) {
+const tb_provider *tb_add_provider(tb_symbol *symbol, uintptr_t address) {
     int caller_errno = errno;
     tb_provider *provider = find_provider(symbol, address);
     const tb_provider *first = symbol->providers;
@@ -135,13 +135,4 @@ __attribute__((noinline)) static const tb_provider *add_provider(tb_symbol *symb
     while (!atomic_compare_exchange_weak(&symbol->providers, &first, provider));
     errno = caller_errno;
     return provider;
-}
-
-const tb_provider *tb_provider_for(tb_symbol *symbol, const void *caller) {
-    uintptr_t address = (uintptr_t)caller;
-    for (const tb_provider *known = symbol->providers; known && known->unloads == unloads;
-         known = known->next)
-        if (address >= known->begin && address < known->end)
-            return known;
-    return add_provider(symbol, address);
 }

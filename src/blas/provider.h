@@ -15,8 +15,19 @@ typedef struct tb_provider {
     char name[];
 } tb_provider;
 
+extern _Atomic uint64_t tb_unloads;
+
+__attribute__((cold)) const tb_provider *tb_add_provider(tb_symbol *symbol, uintptr_t address);
+
 // `caller` is a return address.
-const tb_provider *tb_provider_for(tb_symbol *symbol, const void *caller);
+static inline const tb_provider *tb_provider_for(tb_symbol *symbol, const void *caller) {
+    uintptr_t address = (uintptr_t)caller;
+    for (const tb_provider *known = symbol->providers; known && known->unloads == tb_unloads;
+         known = known->next)
+        if (address >= known->begin && address < known->end)
+            return known;
+    return tb_add_provider(symbol, address);
+}
 
 // An integer that was passed by value. The upper half of a narrow one is undefined.
 static inline int64_t tb_integer(const tb_provider *provider, int64_t bits) {
