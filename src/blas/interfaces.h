@@ -5,6 +5,8 @@
 #include "batch.h"
 #include "route.h"
 
+#include <assert.h>
+
 // Only the first letter of a Fortran option counts, in either case. `letters` has two or three. Returns
 // CBLAS's value, or 0.
 static inline int tb_option(const char *text, const char *letters, int first_value) {
@@ -91,6 +93,7 @@ static inline bool tb_is_small_trmm(int side, int64_t m, int64_t n) {
     tb_forwarding forwarding = {0};                                                                          \
     if (tb_take(&call, &forwarding))                                                                         \
         return;                                                                                              \
+    assert(forward);                                                                                         \
     forward(__VA_ARGS__);                                                                                    \
     tb_end_forwarding(&call, &forwarding)
 

@@ -18,6 +18,7 @@ static inline bool tb_is_small(int64_t m, int64_t n, int64_t k, int64_t count) {
 }
 
 // Returns false if the caller is to pass the call to its provider, and then to call tb_end_forwarding().
+// A call with no provider is always taken.
 bool tb_take(const tb_blas_call *call, tb_forwarding *forwarding);
 
 // Why a call is not even offered to libtileblas, or NULL if it is.
