@@ -266,6 +266,28 @@ tileblas_status tb_add_case_line(tb_bench_cases *cases, const char *line, const 
     return status;
 }
 
+static bool holds_case(const tb_bench_case *cases, size_t count, const tb_bench_case *c) {
+    char label[TB_LABEL_SIZE], other[TB_LABEL_SIZE];
+    tb_case_label(c, label);
+    for (size_t i = 0; i < count; i++) {
+        tb_case_label(&cases[i], other);
+        if (cases[i].on_host == c->on_host && strcmp(other, label) == 0)
+            return true;
+    }
+    return false;
+}
+
+void tb_drop_repeated_cases(tb_bench_cases *cases) {
+    size_t kept = 0;
+    for (size_t i = 0; i < cases->count; i++) {
+        if (holds_case(cases->items, kept, &cases->items[i]))
+            free(cases->items[i].group_sizes);
+        else
+            cases->items[kept++] = cases->items[i];
+    }
+    cases->count = kept;
+}
+
 void tb_free_cases(tb_bench_cases *cases) {
     for (size_t i = 0; i < cases->count; i++)
         free(cases->items[i].group_sizes);

@@ -50,6 +50,9 @@ tileblas_status tb_add_cases(tb_bench_cases *cases, const tb_flags *flags);
 // The same for a line of flags, which `overrides` follow. A blank line adds nothing.
 tileblas_status tb_add_case_line(tb_bench_cases *cases, const char *line, const tb_flags *overrides);
 
+// Keeps the first of the cases that have one label and one kind of memory.
+void tb_drop_repeated_cases(tb_bench_cases *cases);
+
 void tb_free_cases(tb_bench_cases *cases);
 
 enum { TB_LABEL_SIZE = 160 };

@@ -90,6 +90,8 @@ static tileblas_status collect_cases(const tb_flags *flags, tb_bench_cases *case
     size_t cursor = 0;
     for (const char *path; (path = tb_flag_next(flags, "report", &cursor));)
         TB_TRY(add_report(cases, path, top, flags));
+    // A product has a row for each route that it took, in each report.
+    tb_drop_repeated_cases(cases);
     return cases->count
                ? TILEBLAS_OK
                : tb_fail(TILEBLAS_INVALID_ARGUMENT, "the report has no product that ran on a kernel");

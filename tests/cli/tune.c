@@ -70,6 +70,7 @@ START_TEST(a_report_names_the_products) {
     tb_shell(0, "TILEBLAS_REPORT=reports " BENCH "--cases cases");
     EXPECT_TEXT(tb_shell(0, TUNE SLOWEST "--report reports --output file"), "*Saved 6 of 6*");
     EXPECT_TEXT(tb_shell(0, "TILEBLAS_TUNING=file " BENCH "--cases cases" COUNT_SLOWEST), "5\n");
+    EXPECT_TEXT(tb_shell(0, TUNE "--report reports --report reports --output file"), "*Saved 6 of 6*");
     EXPECT_TEXT(tb_shell(0, TUNE "--report reports --top 1 --output file"), "*Saved [12] of [12] *");
     EXPECT_TEXT(tb_shell(2, TUNE "--report cases"), "tileblas tune: *cases*");
 }
