@@ -34,6 +34,13 @@ class TileOutput {
 
     __device__ int runs_in_use() const { return (share.along_j ? rows : cols) * (pitch / RUN); }
 
+    // The last run of a line is padding, which still holds factors.
+    __device__ bool holds_sums(int run) const {
+        bool pads =
+            share.along_j ? unsigned(run + 1) % (N / RUN + 1) == 0 : unsigned(run + 1) % (M / RUN + 1) == 0;
+        return run < runs_in_use() && !pads;
+    }
+
     __device__ __forceinline__ void add_layers() const {
         auto *runs = reinterpret_cast<Sums *>(layers);
 #pragma unroll 1
@@ -70,7 +77,7 @@ class TileOutput {
 #pragma unroll
                 for (int i = 0; i < RANKS * RUNS; i++) {
                     int from = rank + i / RUNS, run = begin + i % RUNS * THREADS;
-                    if (from < ranks && run < runs_in_use())
+                    if (from < ranks && holds_sums(run))
                         parts[i] = *static_cast<const Sums *>(__cluster_map_shared_rank(runs + run, from));
                 }
 #pragma unroll
