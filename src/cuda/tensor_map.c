@@ -29,6 +29,8 @@ static void find_encoder(void) {
 }
 
 static CUtensorMapDataType data_type(int64_t size, tb_map_kind kind) {
+    if (size >= 8)
+        return CU_TENSOR_MAP_DATA_TYPE_UINT64;
     if (size == 4)
         return kind == TB_MAP_TF32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
     return size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT8;
@@ -47,9 +49,10 @@ tileblas_status tb_make_tensor_map(CUtensorMap *map, const tileblas_matrix *view
     if (!encode)
         return tb_fail(TILEBLAS_DEVICE_ERROR, "the NVIDIA driver has no cuTensorMapEncodeTiled");
 
-    int64_t size = tb_dtype_size(view->dtype);
+    int64_t size = tb_dtype_size(view->dtype), unit = tb_min(size, 8);
     cuuint64_t row_stride = view->row_stride ? view->row_stride * size : TB_TMA_ALIGNMENT;
-    cuuint64_t sizes[] = {view->cols, view->rows, view->batch_stride ? view->batch_count : 1, 1};
+    cuuint64_t sizes[] = {view->cols * (size / unit), view->rows, view->batch_stride ? view->batch_count : 1,
+                          1};
     cuuint64_t strides[] = {
         row_stride, view->batch_stride ? (cuuint64_t)(view->batch_stride * size) : row_stride, row_stride};
     if (kind == TB_MAP_CLIPPED) {
@@ -57,7 +60,7 @@ tileblas_status tb_make_tensor_map(CUtensorMap *map, const tileblas_matrix *view
         sizes[2] = sizes[3] = TB_CLIP_ROWS + 1;
         strides[1] = LONGEST_STRIDE * size - row_stride;
     }
-    const cuuint32_t box[] = {(cuuint32_t)(row_bytes / size), box_rows, 1, 1}, steps[] = {1, 1, 1, 1};
+    const cuuint32_t box[] = {(cuuint32_t)(row_bytes / unit), box_rows, 1, 1}, steps[] = {1, 1, 1, 1};
     CUresult result = encode(map, data_type(size, kind), TB_COUNT_OF(sizes), view->data, sizes, strides, box,
                              steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle(row_bytes),
                              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);

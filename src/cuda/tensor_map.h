@@ -40,6 +40,7 @@ TB_INLINE uint32_t tb_swizzle(uint32_t offset, uint32_t row_bytes) {
 // Pure. Whether TMA can address this normalized view, whose sizes fit a schedule.
 bool tb_tma_can_map(const tileblas_matrix *view);
 
-// Boxes are box_rows x row_bytes, and swizzled. A view with batch stride 0 is mapped as one matrix.
+// Boxes are box_rows x row_bytes, and swizzled. A view with batch stride 0 is mapped as one matrix. A c128
+// counts as two elements of a row.
 tileblas_status tb_make_tensor_map(CUtensorMap *map, const tileblas_matrix *view, tb_map_kind kind,
                                    int box_rows, int row_bytes);

@@ -1,4 +1,4 @@
-// The compile-time side of a wgmma kernel: its tile, how it sums, and its shared memory. Types, layouts, the
+// The compile-time side of a Hopper kernel: its tile, how it sums, and its shared memory. Types, layouts, the
 // schedule and the epilogue are chosen at run time, by branches that cost nothing next to a block of wgmma.
 #pragma once
 
@@ -28,6 +28,9 @@ struct Config {
     // Otherwise those registers hold a finished tile while the next one is multiplied.
     static constexpr bool overlaps_stores = How != TB_SUM_PROMOTED;
 
+    // The fewest of m or n in a box, where they are contiguous.
+    static constexpr int box_lines = TB_BLOCK_BYTES / (How == TB_SUM_C128 ? 16 : (How == TB_SUM_F64 ? 8 : 2));
+
     static constexpr uint32_t slab_bytes = TB_SM90_WARPGROUP_ROWS * TB_BLOCK_BYTES; // 64 of m or n
     static constexpr uint32_t a_bytes = TileM * TB_BLOCK_BYTES;
     static constexpr uint32_t stage_bytes = (TileM + TileN) * TB_BLOCK_BYTES;
@@ -43,7 +46,9 @@ struct Config {
     static __device__ uint32_t output_buffers(int warp) {
         return ptx::shared_base() + TB_SM90_CONTROL_BYTES + warp * (TB_SM90_BUFFER_BYTES_PER_WARPGROUP / 4);
     }
-    static __device__ uint32_t stage(int slot) { return output_buffers(consumer_warps) + slot * stage_bytes; }
+    static __device__ uint32_t stage(int slot) {
+        return output_buffers(TB_SM90_IS_DMMA(How) ? 0 : consumer_warps) + slot * stage_bytes;
+    }
 
     // A pair's tile is two of ours. They lie one above the other if they share b, else side by side.
     static __device__ void narrow_to_block(const tb_sm90_params &p, tb_tile &tile) {

@@ -1,6 +1,7 @@
 // The warpgroups that multiply: what surrounds the main loop for each tile and each way of summing.
 #pragma once
 
+#include "sm90/blocks.cuh"
 #include "sm90/diagonal.cuh"
 #include "sm90/epilogue.cuh"
 #include "sm90/main_loop.cuh"
@@ -25,7 +26,6 @@ template <class C>
 class Consumer {
     using Sum = typename C::Sum;
     using Sums = Sum[C::sums_per_thread];
-    static constexpr int no_diagonal = -1;
 
     const tb_sm90_params &p;
     const int warp, warpgroup;
@@ -131,30 +131,11 @@ class Consumer {
             scale_total(p.problem, strip, total);
     }
 
-    struct Blocks {
-        int first, count, diagonal;
-    };
-
-    // The blocks of a tile that this warpgroup needs: none if it lies outside, and in a triangle not those of
-    // the other warpgroup's diagonal.
-    __device__ Blocks needed_blocks(const tb_tile &tile, int all) const {
-        int row = tile.row + warpgroup * TB_SM90_WARPGROUP_ROWS;
-        bool inside = row < tile.row_end && tile.col < p.source.schedule.n;
-        if (p.source.schedule.form != TB_TRIANGULAR || !inside)
-            return {0, inside ? all : 0, no_diagonal};
-        if (p.source.schedule.lower) {
-            int count = tb_min32(all, blocks_of(p, row + TB_SM90_WARPGROUP_ROWS));
-            return {0, count, p.masks_diagonal ? count - 1 : no_diagonal};
-        }
-        int first = (row - tile.k_begin) >> p.block_k_log2;
-        return {first, all - first, p.masks_diagonal ? 0 : no_diagonal};
-    }
-
     // Returns false, and leaves the sums as they are, for a zero product.
     __device__ __forceinline__ bool sum_tile(Sums &sums, const tb_tile &tile, const Strip &strip) {
         constexpr bool promoted = C::summation == TB_SUM_PROMOTED;
         int all = blocks_of(p, tile.k_end - tile.k_begin), planes = promoted ? p.planes.count : 1;
-        Blocks blocks = needed_blocks(tile, all);
+        Blocks blocks = needed_blocks(p, tile, warpgroup, all);
         loop.pass_over(blocks.first * planes);
         if constexpr (!promoted)
             sum_directly(sums, blocks.count, blocks.diagonal);

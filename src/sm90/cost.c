@@ -1,4 +1,5 @@
-// The time that a variant needs: rounds of tiles, each as slow as the slowest of wgmma, TMA and the stores.
+// The time that a wgmma variant needs: rounds of tiles, each as slow as the slowest of wgmma, TMA and the
+// stores.
 #include "cuda/finish.h"
 #include "cuda/peak.h"
 #include "sm90/variant.h"
@@ -34,7 +35,12 @@ static double block_of_k_clocks(const launch *l) {
     tileblas_matrix b = tb_view_transposed(l->problem->b);
     loads of_a = loads_of(&l->problem->a, shape->tile_m, l->tiling.shape.tile_n > shape->tile_n);
     loads of_b = loads_of(&b, shape->tile_n, l->tiling.shape.tile_m > shape->tile_m);
-    double from_l2 = (of_a.rows + of_b.rows) * l->load * (l->warm ? 2.43 : 3.22);
+    // Tiles that all run at once move through k together, and then the widest loses nothing by not being
+    // paired.
+    bool in_step =
+        l->problem->form == TB_DENSE && l->tiling.slices == 1 && l->tiling.tiles <= l->tiling.workers;
+    double from_l2 =
+        fmin(of_a.rows + of_b.rows, in_step ? 256 : INFINITY) * l->load * (l->warm ? 2.43 : 3.22);
     double loading = l->per_sm * tb_overlapped(of_a.clocks + of_b.clocks, from_l2);
     double latency = (l->warm ? 1080.0 : 1430.0) / (tb_sm90_stages(l->variant) - 1);
 
@@ -60,22 +66,6 @@ static double store_clocks(const launch *l) {
     return width * (1.75 + 4.68 * warps);
 }
 
-// Of each worker, in tiles of the mean depth.
-static double count_rounds(const launch *l) {
-    const tb_problem *p = l->problem;
-    double rounds = tb_mean_tiles(&l->tiling, p) / l->tiling.workers;
-    switch (p->form) {
-    case TB_DENSE: return ceil(rounds) - 0.263 * (ceil(rounds) - rounds); // a thin last wave runs faster
-    case TB_RAGGED_M: { // warpgroups skip the rows after a group's end
-        double full = (double)(p->m * tb_ceil_div(p->n, l->tiling.shape.tile_n)) / l->tiling.shape.tile_m /
-                      l->tiling.workers;
-        return fmax(full + 0.53 * (rounds - full) + 0.753, 1);
-    }
-    case TB_RAGGED_K: return tb_overlapped(rounds, 1 + 0.624 * log((double)p->count));
-    default: return tb_overlapped(rounds, (double)p->k / tb_mean_depth(&l->tiling, p) * 0.876);
-    }
-}
-
 static double start_seconds(const launch *l) {
     if (l->variant->light)
         return l->per_sm == 1 ? 2.06e-6 : 2.62e-6;
@@ -96,7 +86,7 @@ double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem
     l.load = blocks_per_sm / l.per_sm;
 
     double product = ceil(tb_mean_depth(&l.tiling, problem) / l.tiling.block_k) * block_of_k_clocks(&l);
-    double stores = store_clocks(&l), rounds = count_rounds(&l);
+    double stores = store_clocks(&l), rounds = tb_sm90_rounds(&l.tiling, problem);
     // A tile's stores hold up the next tile, or else the other block on its SM goes on.
     double between =
         ((problem->form == TB_RAGGED_K ? 1830 : 1310) + 1.01 * stores) * (l.per_sm > 1 ? 0.817 : 1);

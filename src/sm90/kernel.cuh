@@ -4,12 +4,12 @@
 //         `---------------------tiles-----------------------^
 #pragma once
 
-#include "sm90/consumer.cuh"
 #include "sm90/loader.cuh"
+#include "sm90/registers.cuh"
 
 namespace tb::sm90 {
 
-template <class C>
+template <class C, template <class> class Consumer>
 __device__ __forceinline__ void run(const tb_sm90_params &p) {
     constexpr int a_warp = C::consumer_warps, b_warp = a_warp + 1, scheduler_warp = a_warp + 2, loaders = 2;
     int warp = uniform(int(threadIdx.x / 32));
@@ -54,8 +54,8 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
 } // namespace tb::sm90
 
 // The launch bounds fix the registers that the warpgroups then share out.
-#define TB_SM90_KERNEL(name, summation, tile_m, tile_n)                                                      \
+#define TB_SM90_KERNEL(name, consumer, summation, tile_m, tile_n)                                            \
     extern "C" __global__ __launch_bounds__(2 * (tile_m) + 128, 128 / (tile_m)) void name(                   \
         const __grid_constant__ tb_sm90_params p) {                                                          \
-        tb::sm90::run<tb::sm90::Config<summation, tile_m, tile_n>>(p);                                       \
+        tb::sm90::run<tb::sm90::Config<summation, tile_m, tile_n>, tb::sm90::consumer>(p);                   \
     }

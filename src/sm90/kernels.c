@@ -1,37 +1,54 @@
 // The Hopper rows of the table.
 #include "sm90/kernels.h"
 
+#include "portable/layout.h"
 #include "sm90/launch.h"
 #include "sm90/split_rows.h"
 
 static bool takes_types(tb_sm90_summation summation, const tb_problem *problem) {
     tileblas_dtype dtype = problem->a.dtype;
-    if (summation == TB_SUM_DIRECT)
+    switch (summation) {
+    case TB_SUM_DIRECT:
         return tb_dtype_is_half(dtype) ||
                (dtype == TILEBLAS_F32 && problem->precision == TILEBLAS_PRECISION_TF32);
-    return summation == TB_SUM_PROMOTED ? tb_dtype_is_fp8(dtype) : dtype == TILEBLAS_I8;
+    case TB_SUM_PROMOTED: return tb_dtype_is_fp8(dtype);
+    case TB_SUM_INTEGER: return dtype == TILEBLAS_I8;
+    case TB_SUM_F64: return dtype == TILEBLAS_F64;
+    default: return dtype == TILEBLAS_C128;
+    }
+}
+
+// Other factors must have k contiguous, and cannot have their diagonal masked.
+static bool reads_any_layout(const tb_problem *problem) {
+    tileblas_dtype dtype = problem->a.dtype;
+    return tb_dtype_is_half(dtype) || dtype == TILEBLAS_F64 || dtype == TILEBLAS_C128;
 }
 
 static tb_repack repack_of(const tb_problem *problem) {
-    bool is_half = tb_dtype_is_half(problem->a.dtype);
-    return tb_tma_repack(problem, is_half, is_half);
+    return tb_tma_repack(problem, reads_any_layout(problem), reads_any_layout(problem));
 }
 
 static const char *refusal(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
     const tb_sm90_variant *variant = kernel->config;
     if (!takes_types(variant->shape->summation, problem))
         return tb_wrong_kind;
-    if (problem->form == TB_RAGGED_K && !tb_dtype_is_half(problem->a.dtype))
+    if (problem->form == TB_RAGGED_K && !reads_any_layout(problem))
         return "wgmma reads only 16-bit factors in the layout that groups of k need";
+    if (TB_SM90_IS_DMMA(variant->shape->summation) &&
+        (tb_is_fused(problem) || !tb_elements_are_whole(problem)))
+        return "it applies no bias or activation, and needs complex numbers that are aligned as a whole";
     const char *reason = tb_sm90_tiling_refusal(variant, problem, target);
     return reason ? reason : tb_repack_refusal(repack_of(problem), problem, target);
 }
 
 static double cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
+    const tb_sm90_variant *variant = kernel->config;
     tb_repack repack = repack_of(problem);
     tb_problem readable = tb_repacked(repack, problem);
-    return tb_repack_seconds(repack, problem, target->device) +
-           tb_sm90_seconds(kernel->config, &readable, NULL, target);
+    double product = TB_SM90_IS_DMMA(variant->shape->summation)
+                         ? tb_sm90_dmma_seconds(variant, &readable, target)
+                         : tb_sm90_seconds(variant, &readable, NULL, target);
+    return tb_repack_seconds(repack, problem, target->device) + product;
 }
 
 static tileblas_status launch_panel(const tb_kernel *kernel, const tb_problem *panel,
@@ -84,6 +101,15 @@ static const tb_kernel rows[] = {
     ROW("wgmma_i8_64x64", &tb_sm90_integer_64x64),
     ROW("wgmma_i8_64x64_light", &tb_sm90_integer_64x64, .light = true),
     ROW("wgmma_i8_64x64_split_k", &tb_sm90_integer_64x64, .splits_k = true),
+
+    ROW("dmma_f64_128x128", &tb_sm90_f64_128x128),
+    ROW("dmma_f64_128x128_pair", &tb_sm90_f64_128x128, .paired = true),
+    ROW("dmma_f64_64x128_light", &tb_sm90_f64_64x128, .light = true),
+    ROW("dmma_f64_128x128_split_k", &tb_sm90_f64_128x128, .splits_k = true),
+    ROW("dmma_c128_128x64", &tb_sm90_c128_128x64),
+    ROW("dmma_c128_128x64_pair", &tb_sm90_c128_128x64, .paired = true),
+    ROW("dmma_c128_64x64_light", &tb_sm90_c128_64x64, .light = true),
+    ROW("dmma_c128_128x64_split_k", &tb_sm90_c128_128x64, .splits_k = true),
 };
 
 const tb_kernel_list tb_sm90_kernels = {rows, TB_COUNT_OF(rows)};

@@ -4,7 +4,8 @@
 #include "core/error.h"
 #include "cuda/peak.h"
 
-enum { WARM_BLOCKS = 16 };
+// Blocks of k to prefetch while the launch before runs, or while only its last blocks do.
+enum { WARM_BLOCKS = 16, FEW_WARM_BLOCKS = 2 };
 
 static tileblas_status describe_factor(tb_sm90_params *params, tb_factor which, int lines, bool shared) {
     const tb_problem *p = &params->problem;
@@ -68,12 +69,14 @@ static tileblas_status launch_kernel(const void *context, const tb_problem *prob
     const launch *l = context;
     tb_sm90_shape *shape = l->variant->shape;
     int consumers = shape->tile_m / TB_SM90_WARPGROUP_ROWS;
+    bool is_dmma = TB_SM90_IS_DMMA(shape->summation);
     tb_sm90_params params = {
         .source = *source,
         .stages = tb_sm90_stages(l->variant),
         .block_k_log2 = __builtin_ctzll(TB_BLOCK_BYTES / tb_dtype_size(problem->a.dtype)),
-        .warm_blocks = tb_sm90_fetches_ahead(l->variant, problem, target->device) ? WARM_BLOCKS : 0,
-        .masks_diagonal = !l->planes && tb_dtype_is_half(problem->a.dtype),
+        .warm_blocks =
+            tb_sm90_fetches_ahead(l->variant, problem, target->device) ? WARM_BLOCKS : FEW_WARM_BLOCKS,
+        .masks_diagonal = !l->planes && (is_dmma || tb_dtype_is_half(problem->a.dtype)),
         .has_epilogue =
             problem->alpha.re != 1 || problem->c.data || problem->bias.data || problem->activation,
         .streams_factors = streams_factors(problem, source, target->device),
@@ -82,8 +85,10 @@ static tileblas_status launch_kernel(const void *context, const tb_problem *prob
     };
     TB_TRY(describe_factor(&params, TB_FACTOR_A, shape->tile_m, source->schedule.tile_n > shape->tile_n));
     TB_TRY(describe_factor(&params, TB_FACTOR_B, shape->tile_n, source->schedule.tile_m > shape->tile_m));
-    TB_TRY(describe_output(&params, target->device));
-    params.mma = choose_mma(&params);
+    if (!is_dmma) {
+        TB_TRY(describe_output(&params, target->device));
+        params.mma = choose_mma(&params);
+    }
 
     tb_grid grid = {.blocks = (unsigned)(source->workers * source->blocks_per_worker),
                     .threads = 128 * (consumers + 1),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/factor.cuh"
+#include "cuda/grid.cuh"
 #include "cuda/ptx/tma.cuh"
 #include "sm90/config.cuh"
 
@@ -11,11 +12,17 @@ namespace tb::sm90 {
 template <class C, tb_factor Which>
 class Loader {
     static constexpr bool is_a = Which == TB_FACTOR_A;
-    static constexpr int most_boxes = (is_a ? C::tile_m : C::tile_n) / 64;
+    static constexpr int most_boxes = (is_a ? C::tile_m : C::tile_n) / C::box_lines;
 
     const tb_sm90_params &p;
     const tb_sm90_factor &factor;
     Ring stages;
+
+    // TMA has no type as wide as c128, so its maps count the parts.
+    static __device__ tb_box_origin in_map(tb_box_origin at) {
+        at.inner = int32_t(uint32_t(at.inner) * (C::summation == TB_SUM_C128 ? 2 : 1));
+        return at;
+    }
 
     // Nothing may be read until the grid before has ended, but it may be fetched. The workers that need the
     // same rows of a, or columns of b, take turns at its blocks.
@@ -29,7 +36,7 @@ class Loader {
         for (int block = turn; block < tb_min32(blocks, p.warm_blocks); block += turns, reader.advance(turns))
             if (ptx::elect_one())
                 reader.for_each_box<most_boxes>(
-                    0, 0, [&](uint32_t /*to*/, tb_box_origin at) { ptx::tma_prefetch(map, at); });
+                    0, 0, [&](uint32_t /*to*/, tb_box_origin at) { ptx::tma_prefetch(map, in_map(at)); });
     }
 
     __device__ int planes() const { return C::summation == TB_SUM_PROMOTED ? p.planes.count : 1; }
@@ -46,7 +53,8 @@ class Loader {
                 full.arrive_expecting(reader.bytes());
                 reader.for_each_box<most_boxes>(C::stage(stages.slot) + (is_a ? 0 : C::a_bytes), plane_offset,
                                                 [&](uint32_t to, tb_box_origin at) {
-                                                    ptx::tma_load<Shared, Streamed>(to, map, at, full);
+                                                    ptx::tma_load<Shared, Streamed>(to, map, in_map(at),
+                                                                                    full);
                                                 });
             }
             if (++plane == planes()) {
@@ -82,7 +90,7 @@ class Loader {
             FactorReader reader(factor.loads[kind], tile, is_a ? tile.row : tile.col);
             int blocks = blocks_of(p, tile.k_end - tile.k_begin);
             if (is_first) {
-                if (p.warm_blocks && lines > 0)
+                if (lines > 0)
                     warm_l2(reader, map, tile, blocks);
                 await_prior_grids();
             }

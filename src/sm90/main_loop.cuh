@@ -1,7 +1,7 @@
 // The main loop: wgmma over the stages as they fill.
 #pragma once
 
-#include "sm90/config.cuh"
+#include "sm90/stages.cuh"
 #include "sm90/wgmma.cuh"
 
 namespace tb::sm90 {
@@ -10,21 +10,8 @@ template <class C>
 class MainLoop {
     using Sums = typename C::Sum[C::mma_n / 2];
 
-    Ring stages;
-    const uint32_t a_slab;      // this warpgroup's rows of a, in stage 0
-    const bool signals;         // lane r tells the loaders of the worker's block r that a stage is free
-    const uint32_t their_empty; // stage 0's barrier in that block
-
-    __device__ void release(int slot) const {
-        if (signals)
-            ptx::arrive_in_cluster(their_empty + slot * Ring::bytes_per_slot);
-    }
-
-    __device__ Ring ahead(int count) const {
-        bool wraps = stages.slot + count >= stages.size;
-        return {stages.barriers, stages.size, stages.slot + count - (wraps ? stages.size : 0),
-                stages.lap ^ wraps};
-    }
+    Stages stages;
+    const uint32_t a_slab; // this warpgroup's rows of a, in stage 0
 
     template <tb_sm90_mma Mma>
     __device__ void issue_block(Sums &sums, int a_slot, int b_slot, int part, bool accumulate) const {
@@ -53,9 +40,7 @@ class MainLoop {
 
   public:
     __device__ MainLoop(const tb_sm90_params &p, int warpgroup)
-        : stages(C::stage_ring(p)), a_slab(C::stage(0) + warpgroup * C::slab_bytes),
-          signals(lane_id() < p.source.blocks_per_worker),
-          their_empty(ptx::in_block(stages.empty(0).address, signals ? lane_id() : 0)) {}
+        : stages(p, C::stage_ring(p)), a_slab(C::stage(0) + warpgroup * C::slab_bytes) {}
 
     // This warpgroup's rows of a in the next stage, once they are there.
     __device__ uint32_t next_slab() const {
@@ -63,13 +48,7 @@ class MainLoop {
         return a_slab + stages.slot * C::stage_bytes;
     }
 
-    __device__ void pass_over(int count) {
-#pragma unroll 1
-        for (; count > 0; count--, stages.advance()) {
-            stages.wait_until_full();
-            release(stages.slot);
-        }
-    }
+    __device__ void pass_over(int count) { stages.pass_over(count); }
 
     // The product over the next `count` stages. A block of wgmma is always in flight while the warp frees the
     // stage before it.
@@ -84,10 +63,10 @@ class MainLoop {
             stages.wait_until_full();
             issue_block<Mma>(sums, stages.slot, stages.slot, 0, true);
             ptx::wgmma_wait<1>();
-            release(previous);
+            stages.release(previous);
         }
         complete(sums);
-        release(stages.slot);
+        stages.release(stages.slot);
         stages.advance();
     }
 
@@ -99,13 +78,13 @@ class MainLoop {
         do {
             tb_staged_term held = planes.staged_terms[run][term];
             if (held.a == held.b)
-                ahead(held.a).wait_until_full();
-            issue_block<Mma>(sums, ahead(held.a).slot, ahead(held.b).slot, 0, term > 0);
+                stages.ahead(held.a).wait_until_full();
+            issue_block<Mma>(sums, stages.ahead(held.a).slot, stages.ahead(held.b).slot, 0, term > 0);
         } while (++term < planes.run_terms[run]);
         complete(sums);
 #pragma unroll 1
         for (int count = planes.run_frees[run]; count > 0; count--, stages.advance())
-            release(stages.slot);
+            stages.release(stages.slot);
     }
 
     // The product over the next stage, for one part of the tile's width. The last part uses the stage up.
@@ -119,7 +98,7 @@ class MainLoop {
             stages.advance();
         complete(sums);
         if (part == C::parts - 1)
-            release(slot);
+            stages.release(slot);
     }
 };
 

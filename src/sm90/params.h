@@ -1,4 +1,4 @@
-// What the host tells the wgmma kernel.
+// What the host tells the Hopper kernel.
 #pragma once
 
 #include "cuda/factor.h"
@@ -20,7 +20,11 @@ typedef enum tb_sm90_summation {
     TB_SUM_DIRECT,   // the tensor cores sum all of k: f16, bf16 and tf32
     TB_SUM_PROMOTED, // they sum one block of k, and FP32 additions do the rest: FP8 and split f32
     TB_SUM_INTEGER,
+    TB_SUM_F64, // these two use mma.sync on the FP64 tensor cores, and write d from registers
+    TB_SUM_C128,
 } tb_sm90_summation;
+
+#define TB_SM90_IS_DMMA(summation) ((summation) == TB_SUM_F64 || (summation) == TB_SUM_C128)
 
 // The wgmma to issue. Only 16-bit factors may be stored with m or n contiguous (MN) instead of k (K); the
 // letters give a's layout, then b's. The host computes these values, so their order matters.

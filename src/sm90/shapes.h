@@ -15,3 +15,4 @@ extern tb_sm90_shape tb_sm90_direct_128x256, tb_sm90_direct_128x192, tb_sm90_dir
 extern tb_sm90_shape tb_sm90_promoted_128x256, tb_sm90_promoted_128x192, tb_sm90_promoted_128x128,
     tb_sm90_promoted_64x64;
 extern tb_sm90_shape tb_sm90_integer_128x256, tb_sm90_integer_128x128, tb_sm90_integer_64x64;
+extern tb_sm90_shape tb_sm90_f64_128x128, tb_sm90_f64_64x128, tb_sm90_c128_128x64, tb_sm90_c128_64x64;

@@ -1,10 +1,12 @@
 #include "sm90/variant.h"
 
+#include "cuda/peak.h"
+
 enum { HALF_AN_SM_BYTES = 113 * 1024 }; // each block also needs 1 KiB for the system
 
 static int fixed_bytes(const tb_sm90_shape *shape) {
-    return TB_SM90_CONTROL_BYTES +
-           shape->tile_m / TB_SM90_WARPGROUP_ROWS * TB_SM90_BUFFER_BYTES_PER_WARPGROUP;
+    int writers = TB_SM90_IS_DMMA(shape->summation) ? 0 : shape->tile_m / TB_SM90_WARPGROUP_ROWS;
+    return TB_SM90_CONTROL_BYTES + writers * TB_SM90_BUFFER_BYTES_PER_WARPGROUP;
 }
 
 static int stage_bytes(const tb_sm90_shape *shape) {
@@ -38,6 +40,20 @@ tb_worker_shape tb_sm90_worker(const tb_sm90_variant *variant, const tb_problem 
     if (variant->paired)
         *(shares_b(shape, problem) ? &worker.tile_m : &worker.tile_n) *= 2;
     return worker;
+}
+
+double tb_sm90_rounds(const tb_tiling *tiling, const tb_problem *problem) {
+    double rounds = tb_mean_tiles(tiling, problem) / tiling->workers;
+    switch (problem->form) {
+    case TB_DENSE: return ceil(rounds) - 0.263 * (ceil(rounds) - rounds); // a thin last wave runs faster
+    case TB_RAGGED_M: { // warpgroups skip the rows after a group's end
+        double full = (double)(problem->m * tb_ceil_div(problem->n, tiling->shape.tile_n)) /
+                      tiling->shape.tile_m / tiling->workers;
+        return fmax(full + 0.53 * (rounds - full) + 0.753, 1);
+    }
+    case TB_RAGGED_K: return tb_overlapped(rounds, 1 + 0.624 * log((double)problem->count));
+    default: return tb_overlapped(rounds, (double)problem->k / tb_mean_depth(tiling, problem) * 0.876);
+    }
 }
 
 // That would slow down the launch before if it were bound by memory too.

@@ -1,4 +1,4 @@
-// A way to run the wgmma kernel, which is the config of a row of the table. Everything here is pure.
+// A way to run the Hopper kernel, which is the config of a row of the table. Everything here is pure.
 #pragma once
 
 #include "cuda/tiling.h"
@@ -18,7 +18,7 @@ tb_worker_shape tb_sm90_worker(const tb_sm90_variant *variant, const tb_problem 
 const char *tb_sm90_tiling_refusal(const tb_sm90_variant *variant, const tb_problem *problem,
                                    const tb_target *target);
 
-// Whether a launch draws its first blocks into L2 while the one before ends.
+// Whether a launch draws many of its first blocks into L2 while the one before ends.
 bool tb_sm90_fetches_ahead(const tb_sm90_variant *variant, const tb_problem *problem,
                            const tb_device *device);
 
@@ -29,3 +29,8 @@ size_t tb_sm90_shared_bytes(const tb_sm90_variant *variant);
 // The predicted time for readable factors. `planes` is NULL for ordinary ones.
 double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, const tb_planes *planes,
                        const tb_target *target);
+double tb_sm90_dmma_seconds(const tb_sm90_variant *variant, const tb_problem *problem,
+                            const tb_target *target);
+
+// Of each worker, in tiles of the mean depth.
+double tb_sm90_rounds(const tb_tiling *tiling, const tb_problem *problem);

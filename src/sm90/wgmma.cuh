@@ -126,15 +126,4 @@ __device__ __forceinline__ void pin(uint32_t &sum) {
     asm volatile("" : "+r"(sum)::"memory");
 }
 
-// A whole warpgroup changes its threads' share of the register file.
-template <int Count>
-__device__ __forceinline__ void shrink_registers_to() {
-    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-template <int Count>
-__device__ __forceinline__ void grow_registers_to() {
-    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
 } // namespace tb::ptx

@@ -23,12 +23,12 @@ static const example unasked[] = {
     {{TB_RAGGED_DOT_TRANSPOSED, BF16, SIZED(2048, 2048, 16384), GROUPS(16)}, "wgmma_128x256_pair"},
     {{TB_TRMM, BF16, SIZED(8192, 8192, 0)}, "wgmma_128x256_pair"},
     // cuBLASLt would have to wait for the sizes.
-    {{TB_RAGGED_DOT, TILEBLAS_F64, SIZED(16384, 4096, 4096), GROUPS(2)}, "f64-*"},
+    {{TB_RAGGED_DOT, TILEBLAS_F64, SIZED(16384, 4096, 4096), GROUPS(2)}, "dmma_f64_*"},
     {{TB_RAGGED_DOT, BF16, SIZED(32768, 768, 2048), GROUPS(128)}, "wgmma_128x256_pair"},
     {{TB_GEMM, TILEBLAS_F8E5M2, SIZED(4096, 4096, 4096), .b.by_columns = true}, "wgmma_fp8_*_pair"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192)}, "wgmma_bf16x6_*"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192), .precision = TILEBLAS_PRECISION_FAST}, "wgmma_f16x3_*"},
-    {{TB_TRMM, TILEBLAS_F64, SIZED(4096, 4096, 0), .in_place = true}, "f64-128x*"},
+    {{TB_TRMM, TILEBLAS_F64, SIZED(4096, 4096, 0), .in_place = true}, "dmma_f64_128x128_pair"},
     {{TB_BMM, TILEBLAS_F64, SIZED(8, 8, 8), .count = 200000}, "tiny"},
     // Ours are the slower for these.
     {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192)}, "cublaslt"},
@@ -43,7 +43,10 @@ static const example forced[] = {
     {{TB_BMM, BF16, SIZED(64, 64, 64), .count = 4096}, "wgmma_64x*_light"},
     {{TB_GEMM, BF16, SIZED(33, 35, 301)}, "[bd][fo]*"}, // too small to repay a copy for TMA
     {{TB_GEMM, TILEBLAS_I8, SIZED(4096, 4096, 4096), .b.by_columns = true}, "wgmma_i8_128x256_pair"},
-    {{TB_GEMM, TILEBLAS_F64, SIZED(4096, 4096, 4096)}, "f64-128x128"},
+    {{TB_GEMM, BF16, SIZED(2304, 1792, 2048)}, "wgmma_128x256"}, // one round gains nothing from pairs
+    {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192)}, "dmma_f64_128x128_pair"},
+    {{TB_GEMM, TILEBLAS_C128, SIZED(4096, 4096, 4096)}, "dmma_c128_128x64"},
+    {{TB_GEMM, TILEBLAS_F64, SIZED(256, 256, 256)}, "f64-*"},
 };
 
 START_TEST(dispatch_takes_the_fastest_kernel) {
