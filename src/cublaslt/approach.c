@@ -156,10 +156,13 @@ static int64_t final_alignment(const tb_problem *problem, const tb_lt_approach *
     return alignment_of(bytes | (approach->transposed ? problem->m : problem->n) * size);
 }
 
-static double seconds_of(const tb_problem *problem, const tb_lt_approach *approach, const tb_device *device) {
+static double seconds_of(const tb_problem *problem, const tb_lt_approach *approach, const tb_target *target) {
+    const tb_device *device = target->device;
     tileblas_dtype output = approach->sums_bytes ? tb_sum_dtype(problem->a.dtype) : problem->d.dtype;
-    double seconds = tb_repack_seconds(approach->repack, problem, device) +
-                     tb_lt_seconds(problem, output, final_alignment(problem, approach), device);
+    tb_repack_cost copies = tb_cost_of_repack(approach->repack, problem, target);
+    double seconds =
+        copies.seconds +
+        copies.panels * tb_lt_seconds(&copies.panel, output, final_alignment(problem, approach), device);
     if (approach->sums_bytes && tb_is_ragged(problem))
         seconds += (double)problem->count * 2e-6; // each group is finished by a launch of its own
     return seconds + (approach->sums_bytes ? tb_finish_seconds(problem, 1, device) : 0);
@@ -183,7 +186,7 @@ static tb_lt_approach approach_with(const tb_problem *problem, const tb_target *
     tb_target rest = tb_target_after_taking(target, approach.sums_bytes);
     if (!approach.refusal)
         approach.refusal = tb_repack_refusal(approach.repack, problem, &rest);
-    approach.seconds = seconds_of(problem, &approach, target->device);
+    approach.seconds = seconds_of(problem, &approach, &rest);
     return approach;
 }
 

@@ -64,15 +64,23 @@ const char *tb_repack_refusal(tb_repack repack, const tb_problem *problem, const
     return "the copy that it needs of a factor exceeds the workspace limit or 16 GiB";
 }
 
-double tb_repack_seconds(tb_repack repack, const tb_problem *problem, const tb_device *device) {
+tb_repack_cost tb_cost_of_repack(tb_repack repack, const tb_problem *problem, const tb_target *target) {
     if (!repack.a && !repack.b)
-        return 0;
+        return (tb_repack_cost){.panels = 1, .panel = *problem};
+    panels s = plan_panels(repack, problem, (double)target->workspace_limit);
+    double across = (double)tb_ceil_div(problem->n, s.n), down = (double)tb_ceil_div(problem->m, s.m);
+    double parts = (double)tb_ceil_div(problem->count, s.count), count = parts * down * across;
+    double bytes = parts * (down * s.a_bytes + (across == 1 ? 1 : down * across) * s.b_bytes);
+
     // Narrow types are bound by the number of elements, which are read one by one.
     const double launch = 2.54e-6, share_of_peak = 0.86, clocks_per_element = 0.0387;
-    panels whole = plan_panels(repack, problem, INFINITY);
-    double bytes = whole.a_bytes + whole.b_bytes, elements = bytes / (double)tb_dtype_size(problem->a.dtype);
-    return launch + 2 * bytes / (share_of_peak * device->bytes_per_second) +
-           elements * clocks_per_element / (device->sm_count * device->clock_hz);
+    const tb_device *device = target->device;
+    double elements = bytes / (double)tb_dtype_size(problem->a.dtype);
+    return (tb_repack_cost){
+        .seconds = count * launch + 2 * bytes / (share_of_peak * device->bytes_per_second) +
+                   elements * clocks_per_element / (device->sm_count * device->clock_hz),
+        .panels = count,
+        .panel = tb_problem_block(problem, (tb_range){0, s.count}, (tb_range){0, s.m}, (tb_range){0, s.n})};
 }
 
 // Points `view` at its copy in `memory`, and returns the job that makes the copy.

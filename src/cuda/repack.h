@@ -26,8 +26,14 @@ static inline tb_copy tb_copy_like(const tileblas_matrix *view) {
 // Pure. NULL unless even the smallest panels exceed the workspace limit.
 const char *tb_repack_refusal(tb_repack repack, const tb_problem *problem, const tb_target *target);
 
-// Pure. The time that the copies add.
-double tb_repack_seconds(tb_repack repack, const tb_problem *problem, const tb_device *device);
+// A product takes `seconds` for its copies, and `panels` times as long as `panel`.
+typedef struct tb_repack_cost {
+    double seconds, panels;
+    tb_problem panel;
+} tb_repack_cost;
+
+// Pure.
+tb_repack_cost tb_cost_of_repack(tb_repack repack, const tb_problem *problem, const tb_target *target);
 
 // Pure. The problem with the layouts that its factors have once they are copied. Copies have no address.
 tb_problem tb_repacked(tb_repack repack, const tb_problem *problem);

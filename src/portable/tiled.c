@@ -7,6 +7,8 @@
 #include "portable/layout.h"
 #include "portable/tiled_shapes.h"
 
+#include <math.h>
+
 // Rows of tiles that are walked together. Where L2 holds the factors in any order, tiles follow d in memory.
 static int32_t band_for(const tb_tiled_shape *shape, const tb_problem *p, const tb_device *device) {
     enum { BAND_ROWS = 1024 };
@@ -39,6 +41,15 @@ static size_t shared_bytes(const tb_tiled_shape *s) {
     return (size_t)tb_max(ring, sums);
 }
 
+// A grid starts in the room that the one before leaves, so one that does not fill the GPU piles up on the SMs
+// that come free first. Asking for more shared memory holds each SM to its share.
+static void leave_no_spare_room(tb_grid *grid, const tb_tiled_shape *shape, const tb_device *device) {
+    enum { SM_SHARED_BYTES = 228 * 1024 }; // of which each block needs another KiB for the system
+    int64_t share = (int64_t)ceil(grid->blocks / tb_usable_sms((int)grid->cluster, device));
+    if (share > 1 && share < shape->blocks_per_sm)
+        grid->shared_bytes = (size_t)tb_max((int64_t)grid->shared_bytes, SM_SHARED_BYTES / (share + 1));
+}
+
 static tileblas_status launch_grid(const tb_tiled_shape *shape, tb_tiled_plan plan, const tb_problem *problem,
                                    const uint32_t *gate, const tb_target *target) {
     int32_t band = band_for(shape, problem, target->device);
@@ -58,6 +69,8 @@ static tileblas_status launch_grid(const tb_tiled_shape *shape, tb_tiled_plan pl
                     .threads = (unsigned)tb_tiled_threads(shape),
                     .cluster = (unsigned)plan.cluster,
                     .shared_bytes = shared_bytes(shape)};
+    if (!gate)
+        leave_no_spare_room(&grid, shape, target->device);
     return tb_launch(shape->function, grid, &params, target);
 }
 
@@ -103,8 +116,8 @@ const char *tb_tiled_refusal(const tb_kernel *kernel, const tb_problem *problem,
 }
 
 double tb_tiled_cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
-    return tb_plan_tiled(kernel->config, problem, target).seconds +
-           tb_repack_seconds(copies_for(problem), problem, target->device);
+    tb_repack_cost copies = tb_cost_of_repack(copies_for(problem), problem, target);
+    return copies.seconds + copies.panels * tb_plan_tiled(kernel->config, &copies.panel, target).seconds;
 }
 
 static tileblas_status solve_panel(const tb_kernel *kernel, const tb_problem *panel,

@@ -31,6 +31,9 @@ tb_tiled_plan tb_plan_tiled(const tb_tiled_shape *shape, const tb_problem *probl
 double tb_tiled_seconds(const tb_tiled_shape *shape, const tb_problem *problem, tb_tiled_plan plan,
                         const tb_device *device);
 
+// Pure. A cluster has to lie within one group of SMs, so large ones leave some unused.
+double tb_usable_sms(int cluster, const tb_device *device);
+
 // If `gate` is given and holds 0 when its turn comes, the grid does nothing. The plan must then have one
 // slice.
 tileblas_status tb_run_tiled(const tb_tiled_shape *shape, tb_tiled_plan plan, const tb_problem *problem,

@@ -82,11 +82,10 @@ static clocks tile_clocks(const tb_tiled_shape *shape, const tb_problem *p, int 
     return (clocks){work + 5.88 * threads + 0.37 * joining, work * (1.53 + 29.2 / threads) + 2070 + joining};
 }
 
-// A cluster has to lie within one group of SMs, so large ones leave some unused.
-static double usable_share_of_sms(int cluster) {
+double tb_usable_sms(int cluster, const tb_device *device) {
     if (cluster <= 2)
-        return 1;
-    return cluster <= 4 ? 0.91 : 0.85;
+        return device->sm_count;
+    return device->sm_count * (cluster <= 4 ? 0.91 : 0.85);
 }
 
 // Over the mean one, as far as it shows in the time.
@@ -100,7 +99,7 @@ double tb_tiled_seconds(const tb_tiled_shape *shape, const tb_problem *p, tb_til
                         const tb_device *device) {
     double splits = plan.cluster * plan.slices, blocks = count_tiles(shape, p, plan.transposed) * splits;
     double steps = ceil(mean_depth(shape, p) / splits / shape->k);
-    double sms = device->sm_count * usable_share_of_sms(plan.cluster);
+    double sms = tb_usable_sms(plan.cluster, device);
     double per_sm = p->form == TB_DENSE ? ceil(blocks / sms) : blocks / sms + 1.23;
     double waves = ceil(blocks / sms / shape->blocks_per_sm);
 

@@ -43,8 +43,8 @@ static const char *refusal(const tb_kernel *kernel, const tb_problem *problem, c
 }
 
 static double cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
-    return tb_repack_seconds(repack(kernel->config, problem), problem, target->device) +
-           tb_sm100_seconds(kernel->config, problem, 1, target);
+    tb_repack_cost copies = tb_cost_of_repack(repack(kernel->config, problem), problem, target);
+    return copies.seconds + copies.panels * tb_sm100_seconds(kernel->config, &copies.panel, 1, target);
 }
 
 static tileblas_status launch_panel(const tb_kernel *kernel, const tb_problem *panel,

@@ -44,11 +44,12 @@ static const char *refusal(const tb_kernel *kernel, const tb_problem *problem, c
 static double cost(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
     const tb_sm90_variant *variant = kernel->config;
     tb_repack repack = repack_of(problem);
-    tb_problem readable = tb_repacked(repack, problem);
+    tb_repack_cost copies = tb_cost_of_repack(repack, problem, target);
+    tb_problem readable = tb_repacked(repack, &copies.panel);
     double product = TB_SM90_IS_DMMA(variant->shape->summation)
                          ? tb_sm90_dmma_seconds(variant, &readable, target)
                          : tb_sm90_seconds(variant, &readable, NULL, target);
-    return tb_repack_seconds(repack, problem, target->device) + product;
+    return copies.seconds + copies.panels * product;
 }
 
 static tileblas_status launch_panel(const tb_kernel *kernel, const tb_problem *panel,
