@@ -80,7 +80,7 @@ class Consumer {
         for (; blocks > 0; blocks--) {
 #pragma unroll
             for (int part = 0; part < C::parts; part++) {
-                loop.template multiply_part<Mma>(partial, part);
+                loop.template multiply_part<Mma>(partial, part, [] {});
 #pragma unroll
                 for (int i = 0; i < C::mma_n / 2; i++)
                     add_now(total[part * C::mma_n / 2 + i], partial[i]);
@@ -91,23 +91,12 @@ class Consumer {
     template <tb_sm90_mma Mma>
     __device__ __forceinline__ void sum_scaled_fp8(Sums &total, int blocks, BlockScales<C> scales) {
         float partial[C::mma_n / 2] = {};
-        scales.load_rows();
-#pragma unroll
-        for (int part = 0; part < C::parts; part++)
-            scales.load_columns(part);
 #pragma unroll 1
         for (; blocks > 0; blocks--) {
-            RowValues<float> by_row = scales.by_row;
-            if (blocks > 1)
-                scales.load_rows();
 #pragma unroll
             for (int part = 0; part < C::parts; part++) {
-                loop.template multiply_part<Mma>(partial, part);
-                scales.by_column[part].for_each_sum([&](int i, float scale) {
-                    add_now(total[part * C::mma_n / 2 + i], by_row.for_sum(i) * (scale * partial[i]));
-                });
-                if (blocks > 1)
-                    scales.load_columns(part);
+                loop.template multiply_part<Mma>(partial, part, [&] { scales.prepare(part); });
+                scales.add(total, partial, part);
             }
         }
     }
@@ -120,9 +109,9 @@ class Consumer {
                 with_mma<TB_MMA_F16_K_K, TB_MMA_BF16_MN_MN>(
                     p.mma, [&](auto mma) { sum_planes<mma.value>(total, blocks); });
         } else if (tb_has_block_scales(&p.problem)) {
-            with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(p.mma, [&](auto mma) {
-                sum_scaled_fp8<mma.value>(total, blocks, {p.problem, strip, first_block});
-            });
+            BlockScales<C> scales(p.problem, strip, writer.lend_buffer(), first_block, blocks);
+            with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(
+                p.mma, [&](auto mma) { sum_scaled_fp8<mma.value>(total, blocks, scales); });
         } else {
             with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(
                 p.mma, [&](auto mma) { sum_fp8<mma.value>(total, blocks); });

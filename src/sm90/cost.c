@@ -52,6 +52,8 @@ static double block_of_k_clocks(const launch *l) {
         wgmma += (l->terms > 1 ? 2.98 : 1) * (127 + 0.427 * shape->tile_n) * (rows < 128 ? 1.75 : 1);
     else
         wgmma += rows < 128 ? 9.63 : 37.1;
+    if (tb_has_block_scales(l->problem))
+        wgmma *= 1.5;
     return tb_overlapped(wgmma, l->planes * tb_overlapped(loading, latency));
 }
 

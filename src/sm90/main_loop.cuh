@@ -88,14 +88,15 @@ class MainLoop {
     }
 
     // The product over the next stage, for one part of the tile's width. The last part uses the stage up.
-    template <tb_sm90_mma Mma>
-    __device__ void multiply_part(Sums &sums, int part) {
+    template <tb_sm90_mma Mma, typename Work>
+    __device__ void multiply_part(Sums &sums, int part, Work meanwhile) {
         if (part == 0)
             stages.wait_until_full();
         issue_block<Mma>(sums, stages.slot, stages.slot, part, false);
         int slot = stages.slot;
         if (part == C::parts - 1)
             stages.advance();
+        meanwhile();
         complete(sums);
         if (part == C::parts - 1)
             stages.release(slot);

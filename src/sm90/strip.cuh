@@ -47,9 +47,7 @@ __device__ __forceinline__ Sum from_bits(tileblas_dtype dtype, uint32_t bits) {
 // The values of a column of `view` for this thread's two rows.
 template <typename Sum>
 struct RowValues {
-    Sum values[2];
-
-    __device__ explicit RowValues(Sum both = 0) : values{both, both} {}
+    Sum values[2] = {};
 
     __device__ void read(const tileblas_matrix &view, const Strip &strip) {
 #pragma unroll

@@ -25,6 +25,12 @@ class Writer {
 
     __device__ bool is_wide() const { return p.d.chunk_cols == row_bytes / 4; }
 
+    static __device__ void await_buffer() {
+        if (ptx::elect_one())
+            ptx::tma_wait_for_stores<0>();
+        __syncwarp();
+    }
+
     // A step along a line flips address bits that are 0 in the first address, so it commutes with the
     // swizzle.
     __device__ void stage_narrow(int lane) const {
@@ -145,10 +151,14 @@ class Writer {
 
     __device__ bool is_busy() const { return cols_left > 0; }
 
+    // When not busy. The warp may use it until the next take().
+    __device__ uint32_t lend_buffer() const {
+        await_buffer();
+        return buffer;
+    }
+
     __device__ __forceinline__ void write_some() {
-        if (ptx::elect_one())
-            ptx::tma_wait_for_stores<0>();
-        __syncwarp();
+        await_buffer();
         int lane = ptx::fresh_lane_id();
         TB_UNLIKELY(is_wide()) ? stage_wide(lane) : stage_narrow(lane);
         if (TB_UNLIKELY(!by_tma)) {
