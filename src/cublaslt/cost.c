@@ -1,5 +1,6 @@
 // The constants are a fit to cuBLAS 13.1 on an H100 SXM, over 3000 products of random shapes, layouts and
 // types. Four in five aligned products of every type but the complex ones and F32 come within 25%.
+// C128 is fitted without Gauss's method, as the fallback runs it.
 #include "cublaslt/cost.h"
 
 #include "cublaslt/matmul.h"
@@ -26,7 +27,7 @@ static const double share_of_bandwidth = 0.92;
 
 static family family_of(const tb_problem *problem) {
     const family f64 = {0.981, 23.7, 37.3, 0.0927, 1.5, 0.000612, {1.94, 1.33, 1.4}},
-                 c128 = {1.04, 1.51, 92, 0.169, 2.31, 0.00126, {1, 1, 1}},
+                 c128 = {0.781, 17.6, 71.4, 0.228, 4.65, 0.00711, {1, 1, 1}},
                  f32 = {0.83, 37.3, 8.59, 0.171, 17.7, 0.00107, {1.08, 0.805, 1.22}},
                  c64 = {0.868, 24.7, 5.51, 0.251, 8.98, 0.00411, {1.05, 1.02, 1.07}},
                  tf32 = {0.477, 81.5, 5.5, 0.0626, 5.86, 0.000142, {3.36, 1.51, 3.66}},

@@ -30,9 +30,10 @@ static const example unasked[] = {
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192), .precision = TILEBLAS_PRECISION_FAST}, "wgmma_f16x3_*"},
     {{TB_TRMM, TILEBLAS_F64, SIZED(4096, 4096, 0), .in_place = true}, "dmma_f64_128x128_pair"},
     {{TB_BMM, TILEBLAS_F64, SIZED(8, 8, 8), .count = 200000}, "tiny"},
+    // cuBLASLt is faster only by Gauss's method, which the fallback rules out.
+    {{TB_GEMM, TILEBLAS_C128, SIZED(4096, 4096, 4096)}, "dmma_c128_128x64*"},
     // Ours are the slower for these.
     {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192)}, "cublaslt"},
-    {{TB_GEMM, TILEBLAS_C128, SIZED(4096, 4096, 4096)}, "cublaslt"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(4096, 4096, 4096), .precision = TILEBLAS_PRECISION_IEEE}, "cublaslt"},
 };
 
@@ -45,7 +46,6 @@ static const example forced[] = {
     {{TB_GEMM, TILEBLAS_I8, SIZED(4096, 4096, 4096), .b.by_columns = true}, "wgmma_i8_128x256_pair"},
     {{TB_GEMM, BF16, SIZED(2304, 1792, 2048)}, "wgmma_128x256"}, // one round gains nothing from pairs
     {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192)}, "dmma_f64_128x128_pair"},
-    {{TB_GEMM, TILEBLAS_C128, SIZED(4096, 4096, 4096)}, "dmma_c128_128x64"},
     {{TB_GEMM, TILEBLAS_F64, SIZED(256, 256, 256)}, "f64-*"},
 };
 
@@ -107,6 +107,19 @@ START_TEST(no_row_predicts_more_than_the_memory_gives) {
 }
 END_TEST
 
+static double seconds_of_trmm_in_place(size_t workspace_limit) {
+    tb_device h100 = tb_described_h100();
+    tb_problem problem = tb_lowered((tb_case){TB_TRMM, TILEBLAS_F64, SIZED(4096, 4096, 0), .in_place = true});
+    tb_target target = {.device = &h100, .workspace_limit = workspace_limit};
+    tb_choice choice = tb_choose(&problem, &target, &(tb_request){.backend = TILEBLAS_BACKEND_SM90}, NULL);
+    return choice.kernel->cost(choice.kernel, &problem, &target);
+}
+
+START_TEST(narrow_panels_are_predicted_to_be_slower) {
+    ck_assert_double_gt(seconds_of_trmm_in_place(4 << 20), 1.2 * seconds_of_trmm_in_place(1 << 30));
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("sm90");
     TCase *tests = tb_add_case(suite, "dispatch");
@@ -115,5 +128,6 @@ int main(void) {
     tcase_add_test(tests, hopper_kernels_go_to_no_other_card);
     tcase_add_test(tests, groups_are_shared_evenly_or_by_tickets);
     tcase_add_test(tests, no_row_predicts_more_than_the_memory_gives);
+    tcase_add_test(tests, narrow_panels_are_predicted_to_be_slower);
     return tb_run_tests(suite);
 }
