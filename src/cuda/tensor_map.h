@@ -31,8 +31,8 @@ TB_INLINE tb_box_origin tb_clipped_origin(int32_t inner, int32_t outer, int32_t 
     return origin;
 }
 
-// Where TMA and the tensor cores keep byte `offset` of a box with rows of 32, 64 or 128 bytes. The box starts
-// at a multiple of 1024.
+// Where TMA and the tensor cores keep a byte of a box with rows of 32, 64 or 128 bytes. `offset` counts from
+// a multiple of 1024 in shared memory.
 TB_INLINE uint32_t tb_swizzle(uint32_t offset, uint32_t row_bytes) {
     return offset ^ (offset >> 3 & (row_bytes - 16));
 }

@@ -11,7 +11,7 @@ namespace tb::sm90 {
 
 template <tb_sm90_summation How, int TileM, int TileN>
 struct Config {
-    using Sum = std::conditional_t<How == TB_SUM_INTEGER, uint32_t, float>;
+    using Sum = std::conditional_t<How == TB_SUM_INTEGER, uint32_t, float>; // of wgmma
     static constexpr tb_sm90_summation summation = How;
     static constexpr int tile_m = TileM, tile_n = TileN;
 
@@ -47,7 +47,7 @@ struct Config {
         return ptx::shared_base() + TB_SM90_CONTROL_BYTES + warp * (TB_SM90_BUFFER_BYTES_PER_WARPGROUP / 4);
     }
     static __device__ uint32_t stage(int slot) {
-        return output_buffers(TB_SM90_IS_DMMA(How) ? 0 : consumer_warps) + slot * stage_bytes;
+        return ptx::shared_base() + TB_SM90_FIXED_BYTES(How, TileM) + slot * stage_bytes;
     }
 
     // A pair's tile is two of ours. They lie one above the other if they share b, else side by side.

@@ -13,7 +13,7 @@ class DmmaConsumer {
     using T = std::conditional_t<C::summation == TB_SUM_C128, Complex<double>, double>;
     using Product = WarpProduct<T>;
     static constexpr int block_k = Slab<T>::side;
-    static_assert(C::tile_n == 4 * Product::width);
+    static_assert(C::tile_n == 4 * Product::width && C::box_lines == Slab<T>::side);
 
     const tb_sm90_params &p;
     const int warpgroup, warp_row, warp_col;
@@ -22,6 +22,9 @@ class DmmaConsumer {
     // Clears the other triangle, which may hold anything, in the warpgroup's rows of a.
     __device__ void mask_diagonal(uint32_t stage, int block) const {
         Slab<T> slab{p.a.loads[TB_SM90_WHOLE].mn_major};
+        // The ring already puts this after the stage's last reads, but racecheck cannot follow it.
+        if (block == 0)
+            ptx::sync_threads_on(1 + warpgroup, 128);
 #pragma unroll 1
         for (int element = int(threadIdx.x % 128); element < TB_SM90_WARPGROUP_ROWS * block_k;
              element += 128) {

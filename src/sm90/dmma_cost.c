@@ -12,8 +12,9 @@ static double slowdown(const tb_sm90_variant *variant, double warpgroups_per_sm)
 
 // Nothing hides a warp's reads of c, and lines that straddle sectors take two writes.
 static double store_clocks_per_byte(const tb_problem *p, const tb_tiling *tiling) {
-    int64_t line = tb_rows_are_contiguous(&p->d) ? p->d.row_stride : p->d.col_stride;
-    bool straddles = line * tb_dtype_size(p->d.dtype) % 32 != 0;
+    tileblas_matrix d = tiling->slices > 1 ? tb_sums_view(p, 1) : p->d;
+    int64_t line = tb_rows_are_contiguous(&d) ? d.row_stride : d.col_stride;
+    bool straddles = line * tb_dtype_size(d.dtype) % 32 != 0;
     return (p->c.data && tiling->slices == 1 ? 0.11 : 0.0363) * (straddles ? 1.58 : 1);
 }
 

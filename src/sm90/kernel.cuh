@@ -1,6 +1,6 @@
 // The Hopper kernel. It is persistent, and its warps have three roles that meet only at mbarriers:
 //
-//     scheduler --tiles--> loaders --stages of a and b--> consumers --chunks of d--> TMA
+//     scheduler --tiles--> loaders --stages of a and b--> consumers --> d
 //         `---------------------tiles-----------------------^
 #pragma once
 

@@ -26,6 +26,12 @@ typedef enum tb_sm90_summation {
 
 #define TB_SM90_IS_DMMA(summation) ((summation) == TB_SUM_F64 || (summation) == TB_SUM_C128)
 
+// The shared memory in front of the stages. Only wgmma's sums leave through buffers.
+#define TB_SM90_FIXED_BYTES(summation, tile_m)                                                               \
+    (TB_SM90_CONTROL_BYTES + (TB_SM90_IS_DMMA(summation)                                                     \
+                                  ? 0                                                                        \
+                                  : (tile_m) / TB_SM90_WARPGROUP_ROWS * TB_SM90_BUFFER_BYTES_PER_WARPGROUP))
+
 // The wgmma to issue. Only 16-bit factors may be stored with m or n contiguous (MN) instead of k (K); the
 // letters give a's layout, then b's. The host computes these values, so their order matters.
 typedef enum tb_sm90_mma {

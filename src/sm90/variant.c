@@ -5,8 +5,7 @@
 enum { HALF_AN_SM_BYTES = 113 * 1024 }; // each block also needs 1 KiB for the system
 
 static int fixed_bytes(const tb_sm90_shape *shape) {
-    int writers = TB_SM90_IS_DMMA(shape->summation) ? 0 : shape->tile_m / TB_SM90_WARPGROUP_ROWS;
-    return TB_SM90_CONTROL_BYTES + writers * TB_SM90_BUFFER_BYTES_PER_WARPGROUP;
+    return TB_SM90_FIXED_BYTES(shape->summation, shape->tile_m);
 }
 
 static int stage_bytes(const tb_sm90_shape *shape) {
