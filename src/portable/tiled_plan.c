@@ -38,7 +38,7 @@ typedef struct family {
 static family family_of(tileblas_dtype dtype) {
     switch (dtype) {
     case TILEBLAS_F64: return (family){0.527, 0.128, 53.8, 17.5, 0.16};
-    case TILEBLAS_C128: return (family){0.699, 0.202, 160, 0.41, 0.365};
+    case TILEBLAS_C128: return (family){0.86, 0.081, 262, 0, 0.522};
     case TILEBLAS_F32: return (family){0.875, 0.17, 116, 0.233, 0.0909};
     case TILEBLAS_C64: return (family){1.03, 0.308, 105, 0.613, 0.215};
     case TILEBLAS_F16:
