@@ -42,7 +42,7 @@ static size_t shared_bytes(const tb_tiled_shape *s) {
 }
 
 // A grid starts in the room that the one before leaves, so one that does not fill the GPU piles up on the SMs
-// that come free first. Asking for more shared memory holds each SM to its share.
+// that come free first. Asking for more shared memory holds each SM to its share, if that is two or more.
 static void leave_no_spare_room(tb_grid *grid, const tb_tiled_shape *shape, const tb_device *device) {
     enum { SM_SHARED_BYTES = 228 * 1024 }; // of which each block needs another KiB for the system
     int64_t share = (int64_t)ceil(grid->blocks / tb_usable_sms((int)grid->cluster, device));

@@ -1,4 +1,4 @@
-// The consumers for f64 and c128. A warpgroup's four warps lie side by side. They never wait for each other,
+// The consumers for f64 and c128. A warpgroup's four warps lie side by side and meet only at trmm's diagonal,
 // so while one warp of a tensor core changes stage or writes its tile, the other keeps it busy.
 #pragma once
 
