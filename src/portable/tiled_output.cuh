@@ -34,11 +34,11 @@ class TileOutput {
 
     __device__ int runs_in_use() const { return (share.along_j ? rows : cols) * (pitch / RUN); }
 
-    // The last run of a line is padding, which still holds factors.
+    // The last run of a line is padding, which still holds factors. With the remainders inside the choice,
+    // the compiler would choose a divisor and divide at run time.
     __device__ bool holds_sums(int run) const {
-        bool pads =
-            share.along_j ? unsigned(run + 1) % (N / RUN + 1) == 0 : unsigned(run + 1) % (M / RUN + 1) == 0;
-        return run < runs_in_use() && !pads;
+        unsigned in_row = unsigned(run + 1) % (N / RUN + 1), in_column = unsigned(run + 1) % (M / RUN + 1);
+        return run < runs_in_use() && ((share.along_j && in_row) || (!share.along_j && in_column));
     }
 
     __device__ __forceinline__ void add_layers() const {
