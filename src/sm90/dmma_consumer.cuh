@@ -5,6 +5,7 @@
 #include "sm90/blocks.cuh"
 #include "sm90/dmma_fragments.cuh"
 #include "sm90/stages.cuh"
+#include "sm90/tray.cuh"
 
 namespace tb::sm90 {
 
@@ -18,6 +19,7 @@ class DmmaConsumer {
     const tb_sm90_params &p;
     const int warpgroup, warp_row, warp_col;
     Stages stages;
+    Ring tray = C::tray_ring();
 
     // Clears the other triangle, which may hold anything, in the warpgroup's rows of a.
     __device__ void mask_diagonal(uint32_t stage, int block) const {
@@ -88,6 +90,26 @@ class DmmaConsumer {
         }
     }
 
+    // What lies outside the matrix is computed too, and left there by the porter.
+    __device__ __forceinline__ void put_on_tray(const Product &product) {
+        constexpr int step = TB_SM90_TRAY_ROW_BYTES / sizeof(T);
+        T *first =
+            static_cast<T *>(__cvta_shared_to_generic(Tray<C>::row(p, warp_row + Product::first_row()))) +
+            warp_col + Product::first_col();
+        tray.wait_until_full();
+#pragma unroll
+        for (int j = 0; j < Product::cols; j++) {
+            Run<T, Product::rows> sums;
+            product.get_column(j, sums.values);
+            finish_line(p.problem, sums, first + 8 * j, step, first + 8 * j, step, Product::rows);
+        }
+        ptx::publish_to_async_proxy();
+        __syncwarp();
+        if (ptx::elect_one())
+            tray.empty(0).arrive();
+        tray.advance();
+    }
+
     __device__ __forceinline__ void write(const Product &product, const tb_tile &tile) const {
         const tb_problem &problem = p.problem;
         int matrix = tile.matrix + tile.slice * p.source.schedule.count;
@@ -99,9 +121,7 @@ class DmmaConsumer {
 #pragma unroll
         for (int j = 0; j < Product::cols; j++) {
             Run<T, Product::rows> sums;
-#pragma unroll
-            for (int i = 0; i < Product::rows; i++)
-                sums.values[i] = product.sum(i, j);
+            product.get_column(j, sums.values);
             finish_line(problem, sums, c + 8 * j * problem.c.col_stride, 4 * problem.c.row_stride,
                         d + 8 * j * problem.d.col_stride, 4 * problem.d.row_stride,
                         col + 8 * j < p.source.schedule.n ? (tile.row_end - row + 3) / 4 : 0);
@@ -120,14 +140,17 @@ class DmmaConsumer {
             C::narrow_to_block(p, tile);
             int all = blocks_of(p, tile.k_end - tile.k_begin);
             Blocks blocks = needed_blocks(p, tile, warpgroup, all);
-            if (p.problem.c.data)
+            if (p.problem.c.data && !C::has_tray)
                 prefetch_c(tile);
             Product product(p, warp_row, C::tile_m + warp_col);
             stages.pass_over(blocks.first);
             if (blocks.count > 0)
                 multiply(product, blocks);
             stages.pass_over(all - blocks.first - blocks.count);
-            write(product, tile);
+            if constexpr (C::has_tray)
+                put_on_tray(product);
+            else
+                write(product, tile);
         }
     }
 };

@@ -10,12 +10,14 @@ static double slowdown(const tb_sm90_variant *variant, double warpgroups_per_sm)
     return variant->light ? 1.11 : 1.04;
 }
 
-// Nothing hides a warp's reads of c, and lines that straddle sectors take two writes.
-static double store_clocks_per_byte(const tb_problem *p, const tb_tiling *tiling) {
+// Only a tray hides the reads of c, and lines that straddle sectors take two writes.
+static double store_clocks_per_byte(const tb_sm90_variant *variant, const tb_problem *p,
+                                    const tb_tiling *tiling) {
     tileblas_matrix d = tiling->slices > 1 ? tb_sums_view(p, 1) : p->d;
     int64_t line = tb_rows_are_contiguous(&d) ? d.row_stride : d.col_stride;
     bool straddles = line * tb_dtype_size(d.dtype) % 32 != 0;
-    return (p->c.data && tiling->slices == 1 ? 0.11 : 0.0363) * (straddles ? 1.58 : 1);
+    bool waits_for_c = p->c.data && tiling->slices == 1 && !variant->shape->has_tray;
+    return (waits_for_c ? 0.11 : 0.0363) * (straddles ? 1.58 : 1);
 }
 
 // Of each block on the busiest SM, in tiles of the mean depth.
@@ -44,13 +46,14 @@ double tb_sm90_dmma_seconds(const tb_sm90_variant *variant, const tb_problem *pr
     double product = ceil(tb_mean_depth(&tiling, problem) / tiling.block_k) * warpgroups * shape->tile_n *
                      size * slowdown(variant, warpgroups);
     double written = size * (double)(tb_min(shape->tile_m, problem->m) * tb_min(shape->tile_n, problem->n));
-    double stores = written * store_clocks_per_byte(problem, &tiling) * (per_sm > 1 ? 1.78 : 1);
+    double stores = written * store_clocks_per_byte(variant, problem, &tiling) * (per_sm > 1 ? 1.78 : 1);
     double working = count_rounds(&tiling, problem, device) * (product + stores) / device->clock_hz;
     // A long run lowers the clock, and more so with the many loads of unpaired f64 tiles.
     working *=
         1 + (variant->paired || shape->summation == TB_SUM_C128 ? 0.05 : 0.08) * working / (working + 3e-3);
 
-    double traffic = tb_problem_bytes(problem) / (0.785 * device->bytes_per_second);
-    double seconds = (variant->paired ? 3.46e-6 : 3e-6) + tb_overlapped(working, traffic);
+    double traffic = tb_problem_bytes(problem) / ((shape->has_tray ? 0.9 : 0.785) * device->bytes_per_second);
+    double launch = 3e-6 + (variant->paired ? 0.46e-6 : 0) + (shape->has_tray ? 1e-6 : 0);
+    double seconds = launch + tb_overlapped(working, traffic);
     return seconds + (tiling.slices > 1 ? tb_finish_seconds(problem, tiling.slices, device) - 1.1e-6 : 0);
 }

@@ -138,11 +138,13 @@ class WarpProduct {
         }
     }
 
-    __device__ T sum(int row, int col) const {
-        if constexpr (is_complex<T>)
-            return {sums[col][row / 2][row % 2], sums[col][row / 2][row % 2 + 2]};
-        else
-            return sums[col / 2][row / 2][row % 2 + col % 2 * 2];
+    __device__ __forceinline__ void get_column(int col, T (&column)[rows]) const {
+#pragma unroll
+        for (int row = 0; row < rows; row++)
+            if constexpr (is_complex<T>)
+                column[row] = {sums[col][row / 2][row % 2], sums[col][row / 2][row % 2 + 2]};
+            else
+                column[row] = sums[col / 2][row / 2][row % 2 + col % 2 * 2];
     }
 };
 

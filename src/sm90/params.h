@@ -14,13 +14,17 @@ enum {
     TB_SM90_CHUNK_BYTES = 2048, // one TMA store; a warp has room for two
     TB_SM90_BUFFER_BYTES_PER_WARPGROUP = 4 * 2 * TB_SM90_CHUNK_BYTES,
     TB_SM90_SHARED_BYTES = 227 * 1024,
+
+    // After the stages may come a tray of 128 rows (sm90/tray.cuh).
+    TB_SM90_TRAY_ROW_BYTES = 1024,
+    TB_SM90_TRAY_BYTES = 128 * TB_SM90_TRAY_ROW_BYTES + 4 * 32,
 };
 
 typedef enum tb_sm90_summation {
     TB_SUM_DIRECT,   // the tensor cores sum all of k: f16, bf16 and tf32
     TB_SUM_PROMOTED, // they sum one block of k, and FP32 additions do the rest: FP8 and split f32
     TB_SUM_INTEGER,
-    TB_SUM_F64, // these two use mma.sync on the FP64 tensor cores, and write d from registers
+    TB_SUM_F64, // these two use mma.sync on the FP64 tensor cores, and have no output buffers
     TB_SUM_C128,
 } tb_sm90_summation;
 

@@ -60,6 +60,22 @@ __device__ __forceinline__ void tma_store(const CUtensorMap &map, tb_box_origin 
 #undef TB_ISSUE
 }
 
+// These two copy a run of bytes and need no map. Addresses and size are multiples of 16.
+__device__ __forceinline__ void bulk_load(uint32_t destination, const void *source, uint32_t bytes,
+                                          Barrier barrier) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+            destination),
+        "l"(source), "r"(bytes), "r"(barrier.address)
+        : "memory");
+}
+
+__device__ __forceinline__ void bulk_store(void *destination, uint32_t source, uint32_t bytes) {
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(destination),
+                 "r"(source), "r"(bytes)
+                 : "memory");
+}
+
 // Closes a group of this thread's stores, which may be empty.
 __device__ __forceinline__ void tma_commit_stores() {
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
