@@ -17,6 +17,7 @@ typedef struct family {
     double share_of_peak;
     double tile;                       // a thinner product takes as long
     double extra_depth;                // a tile's set-up and stores, in steps of k
+    double depth_of_c;                 // what reading c adds to that; fitted only for F64
     double latency_us;                 // times the root of k, which it splits more as k grows
     double tail_us, tail_us_per_depth; // the last wave, which does not fill the GPU
     bounds misaligned;                 // the slowdown when only single elements are aligned
@@ -26,13 +27,13 @@ static const double matrix_seconds = 0.41e-6; // of one SM, however small the ma
 static const double share_of_bandwidth = 0.92;
 
 static family family_of(const tb_problem *problem) {
-    const family f64 = {0.981, 23.7, 37.3, 0.0927, 1.5, 0.000612, {1.94, 1.33, 1.4}},
-                 c128 = {0.781, 17.6, 71.4, 0.228, 4.65, 0.00711, {1, 1, 1}},
-                 f32 = {0.83, 37.3, 8.59, 0.171, 17.7, 0.00107, {1.08, 0.805, 1.22}},
-                 c64 = {0.868, 24.7, 5.51, 0.251, 8.98, 0.00411, {1.05, 1.02, 1.07}},
-                 tf32 = {0.477, 81.5, 5.5, 0.0626, 5.86, 0.000142, {3.36, 1.51, 3.66}},
-                 half = {0.753, 43, 46.8, 0.0383, 0.52, 86e-6, {8.85, 1.84, 7.21}},
-                 eight_bit = {0.744, 68.9, 186, 0.0368, 2.76, 0.000142, {33.6, 14.4, 5.16}};
+    const family f64 = {0.981, 23.7, 37.3, 80, 0.0927, 1.5, 0.000612, {1.94, 1.33, 1.4}},
+                 c128 = {0.781, 17.6, 71.4, 0, 0.228, 4.65, 0.00711, {1, 1, 1}},
+                 f32 = {0.83, 37.3, 8.59, 0, 0.171, 17.7, 0.00107, {1.08, 0.805, 1.22}},
+                 c64 = {0.868, 24.7, 5.51, 0, 0.251, 8.98, 0.00411, {1.05, 1.02, 1.07}},
+                 tf32 = {0.477, 81.5, 5.5, 0, 0.0626, 5.86, 0.000142, {3.36, 1.51, 3.66}},
+                 half = {0.753, 43, 46.8, 0, 0.0383, 0.52, 86e-6, {8.85, 1.84, 7.21}},
+                 eight_bit = {0.744, 68.9, 186, 0, 0.0368, 2.76, 0.000142, {33.6, 14.4, 5.16}};
     bool cut = problem->precision == TILEBLAS_PRECISION_TF32;
     switch (problem->a.dtype) {
     case TILEBLAS_F64: return f64;
@@ -75,7 +76,8 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
     double rate =
         f.share_of_peak * tb_peak_flops(device, dtype, problem->precision == TILEBLAS_PRECISION_TF32);
     double area = sqrt((w.m * w.m + f.tile * f.tile) * (w.n * w.n + f.tile * f.tile));
-    bounds t = {(tb_dtype_is_complex(dtype) ? 8 : 2) * area * (w.k + f.extra_depth) / rate,
+    double depth = w.k + f.extra_depth + (problem->c.data ? f.depth_of_c : 0);
+    bounds t = {(tb_dtype_is_complex(dtype) ? 8 : 2) * area * depth / rate,
                 bytes_of(problem, output) / w.calls / (share_of_bandwidth * device->bytes_per_second),
                 1e-6 * f.latency_us * sqrt(w.k)};
     if (w.m == 1 || w.n == 1) { // it has kernels of their own for vectors

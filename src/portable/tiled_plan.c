@@ -33,18 +33,19 @@ typedef struct family {
     double copy;           // for each element of a panel
     double latency, chain; // of a step, and what each of a thread's copies adds to that
     double output;         // for each sum of a tile
+    double input;          // for each element of c; fitted only for f64 and c128
 } family;
 
 static family family_of(tileblas_dtype dtype) {
     switch (dtype) {
-    case TILEBLAS_F64: return (family){0.527, 0.128, 53.8, 17.5, 0.16};
-    case TILEBLAS_C128: return (family){0.86, 0.081, 262, 0, 0.522};
-    case TILEBLAS_F32: return (family){0.875, 0.17, 116, 0.233, 0.0909};
-    case TILEBLAS_C64: return (family){1.03, 0.308, 105, 0.613, 0.215};
+    case TILEBLAS_F64: return (family){0.527, 0.128, 53.8, 17.5, 0.16, 0.5};
+    case TILEBLAS_C128: return (family){0.86, 0.081, 262, 0, 0.522, 0.5};
+    case TILEBLAS_F32: return (family){0.875, 0.17, 116, 0.233, 0.0909, 0};
+    case TILEBLAS_C64: return (family){1.03, 0.308, 105, 0.613, 0.215, 0};
     case TILEBLAS_F16:
-    case TILEBLAS_BF16: return (family){1.1, 0.102, 287, 17.9, 0.0715};
-    case TILEBLAS_I8: return (family){3.89, 0.0762, 384, 7.66, 0.06};
-    default: return (family){1.93, 0.124, 271, 24, 0.0849};
+    case TILEBLAS_BF16: return (family){1.1, 0.102, 287, 17.9, 0.0715, 0};
+    case TILEBLAS_I8: return (family){3.89, 0.0762, 384, 7.66, 0.06, 0};
+    default: return (family){1.93, 0.124, 271, 24, 0.0849, 0};
     }
 }
 
@@ -74,10 +75,13 @@ static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool
 
 // Setting a tile up, adding the sums of its warps and blocks, and writing it.
 static clocks tile_clocks(const tb_tiled_shape *shape, const tb_problem *p, int cluster) {
+    family f = family_of(shape->dtype);
     double sums = shape->m * shape->n, threads = tb_tiled_threads(shape);
     double in_use = fmin(1, (double)p->m * (double)p->n / sums);
-    double work = family_of(shape->dtype).output * sums *
-                  (0.744 * shape->warps_k + in_use * (cluster > 1 ? 1.85 + 1.0 / cluster : 1));
+    double work =
+        f.output * sums * (0.744 * shape->warps_k + in_use * (cluster > 1 ? 1.85 + 1.0 / cluster : 1));
+    if (p->c.data)
+        work += f.input * sums * in_use / cluster;
     double joining = cluster > 1 ? 773 + 11.7 * cluster : 0;
     return (clocks){work + 5.88 * threads + 0.37 * joining, work * (1.53 + 29.2 / threads) + 2070 + joining};
 }

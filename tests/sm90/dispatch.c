@@ -29,6 +29,7 @@ static const example unasked[] = {
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192)}, "wgmma_bf16x6_*"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192), .precision = TILEBLAS_PRECISION_FAST}, "wgmma_f16x3_*"},
     {{TB_TRMM, TILEBLAS_F64, SIZED(4096, 4096, 0), .in_place = true}, "dmma_f64_128x128_pair"},
+    {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 256), .beta = {1, 0}}, "dmma_f64_128x128_tray"},
     {{TB_BMM, TILEBLAS_F64, SIZED(8, 8, 8), .count = 200000}, "tiny"},
     // cuBLASLt is faster only by Gauss's method, which the fallback rules out.
     {{TB_GEMM, TILEBLAS_C128, SIZED(4096, 4096, 4096)}, "dmma_c128_128x64*"},
@@ -47,6 +48,8 @@ static const example forced[] = {
     {{TB_GEMM, BF16, SIZED(2304, 1792, 2048)}, "wgmma_128x256"}, // one round gains nothing from pairs
     {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192)}, "dmma_f64_128x128_pair"},
     {{TB_GEMM, TILEBLAS_F64, SIZED(256, 256, 256)}, "f64-*"},
+    {{TB_GEMM, TILEBLAS_F64, SIZED(5618, 576, 316), .beta = {1, 0}},
+     "dmma_f64_*"}, // portable tiles wait for c
 };
 
 START_TEST(dispatch_takes_the_fastest_kernel) {
