@@ -35,7 +35,7 @@ static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER; // taken before a 
 static char *directory_path;
 static struct progress {
     char name[HOST_NAME_MAX + 64]; // "" until the first write
-    int64_t writes, writing_nanoseconds;
+    int64_t writes, rest_until;
     bool has_warned;
 } progress;
 
@@ -274,17 +274,16 @@ static shard *own_shard(void) {
 }
 
 // A process that is killed or leaves by _exit(), as Python's workers do, never reaches finish(). So the file
-// is also written whenever a shard has grown by a sixteenth, if that keeps writing under 1% of the products'
-// time.
-static void save_on_the_way(int64_t product_nanoseconds) {
-    enum { FREE_WRITES = 16 };
+// is also written whenever a shard has grown by a sixteenth, unless it was written too recently.
+static void save_on_the_way(void) {
+    enum { FREE_WRITES = 16, REST_OVER_WRITE = 100 };
     if (pthread_mutex_trylock(&file_lock) != 0)
         return;
-    if (progress.writes < FREE_WRITES || progress.writing_nanoseconds < product_nanoseconds / 100) {
-        int64_t began = tb_report_clock();
+    int64_t began = tb_report_clock();
+    if (progress.writes < FREE_WRITES || began >= progress.rest_until) {
         save_or_warn(false);
-        if (++progress.writes > FREE_WRITES)
-            progress.writing_nanoseconds += tb_report_clock() - began;
+        progress.writes++;
+        progress.rest_until = began + REST_OVER_WRITE * (tb_report_clock() - began);
     }
     pthread_mutex_unlock(&file_lock);
 }
@@ -343,5 +342,5 @@ void tb_report_add(const tb_call *call, const tb_route *route, int64_t nanosecon
     }
     pthread_mutex_unlock(&part->lock);
     if (has_grown)
-        save_on_the_way(time);
+        save_on_the_way();
 }
