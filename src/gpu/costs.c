@@ -12,7 +12,7 @@ const tb_costs tb_hopper_costs = {
               .miss_seconds = 0.248e-6, .share_of_bandwidth = 0.884, .throttling = 0.0952,
               .step_clocks = 37.1, .lone_step_clocks = 9.63, .promotion_clocks = 127,
               .promotion_col_clocks = 0.427, .plane_promotion = 2.98, .lone_promotion = 1.75,
-              .block_scaling = 1.2, .square_scaling = 1.08, .gathering = 1.12,
+              .block_scaling = 1.26, .square_scaling = 1.08, .gathering = 1.12, .sparsity = 0.55,
               .swiglu_clocks = 2500, .swiglu_gradient_clocks = 7000,
               .row_clocks = 0.784, .line_row_clocks = 1.17,
               .sector_row_clocks = 4.56, .multicast = 0.503, .l2_row_clocks = 3.22,

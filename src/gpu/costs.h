@@ -24,7 +24,7 @@ typedef struct tb_costs {
         double step_clocks, lone_step_clocks; // beside a block of k's wgmmas; "lone" is with one warpgroup
         double promotion_clocks, promotion_col_clocks; // in their place, where sums are promoted
         double plane_promotion, lone_promotion, block_scaling, square_scaling;
-        double gathering, swiglu_clocks, swiglu_gradient_clocks; // the last two, for each tile
+        double gathering, sparsity, swiglu_clocks, swiglu_gradient_clocks; // the last two, for each tile
         double row_clocks, line_row_clocks, sector_row_clocks; // TMA's: aligned, across lines, across sectors
         double multicast; // a block's share of those, for a factor that its pair shares
         double l2_row_clocks, warm_l2_row_clocks, straddling;  // L2's, when every SM loads

@@ -70,6 +70,13 @@ struct Config {
         return gathers(p) ? 1 + 2 * 32 : 2 + (loads_scales(p) ? 32 : 0);
     }
 
+    // Every warp, once, before it uses any.
+    static __device__ void await_barriers(const tb_sm90_params &p) {
+        ptx::sync_threads_on(0, TB_SM90_THREADS(How, TileM));
+        if (p.source.blocks_per_worker > 1)
+            ptx::sync_cluster();
+    }
+
     static __device__ TileQueue tile_queue(const tb_sm90_params &p) { return {ptx::shared_base(), p.source}; }
     static __device__ Ring stage_ring(const tb_sm90_params &p) {
         return {ptx::shared_base() + TileQueue::bytes, p.stages};

@@ -69,32 +69,53 @@ class Consumer {
             writer.write_some();
     }
 
-    // The main loop runs undisturbed once the last tile is written, except that it stops for the diagonal.
-    __device__ __forceinline__ void sum_directly(Sums &sums, int blocks, int diagonal) {
-#pragma unroll 1
-        for (int done = 0, step; done < blocks; done += step) {
-            step = (diagonal > done ? diagonal : blocks) - done;
-            step = writer.is_busy() || C::sparse ? 1 : step;
-            if (!C::has(TB_SM90_GATHERS | TB_SM90_REDUCES | TB_SM90_SPARSE) && TB_UNLIKELY(done == diagonal))
-                mask_diagonal(p, loop.next_slab(), warpgroup);
-            auto multiply = [&](auto mma) { loop.template multiply<mma.value>(sums, step, done > 0, [] {}); };
-            if constexpr (C::summation == TB_SUM_INTEGER)
-                with_mma<TB_MMA_I8, TB_MMA_I8>(p.mma, multiply);
-            else if constexpr (C::sparse)
-                with_k_major_a(p.mma, multiply);
-            else
-                with_mma<C::has(TB_SM90_GATHERS) ? TB_MMA_F16_K_K : TB_MMA_TF32, TB_MMA_BF16_MN_MN>(p.mma,
-                                                                                                    multiply);
-            write_some_of_last_tile();
-        }
+    template <typename Visit>
+    __device__ __forceinline__ void with_direct_mma(Visit visit) const {
+        if constexpr (C::summation == TB_SUM_INTEGER)
+            with_mma<TB_MMA_I8, TB_MMA_I8>(p.mma, visit);
+        else if constexpr (C::sparse || has_swiglu)
+            with_k_major_a(p.mma, visit);
+        else
+            with_mma<C::has(TB_SM90_GATHERS) ? TB_MMA_F16_K_K : TB_MMA_TF32, TB_MMA_BF16_MN_MN>(p.mma, visit);
     }
 
-    // SwiGLU's steps are too long for the other warpgroup to cover, so they run beside this one's wgmma too.
-    __device__ __forceinline__ void sum_while_writing(Sums &sums, int blocks) {
-        if (blocks > 0)
-            with_k_major_a(p.mma, [&](auto mma) {
-                loop.template multiply<mma.value>(sums, blocks, false, [&] { write_some_of_last_tile(); });
-            });
+    // The second warpgroup saves its last blocks until the first has issued all its own, so that each changes
+    // tiles while the other multiplies. With more blocks than stages, the first cannot signal twice in a row.
+    __device__ bool staggers(const tb_tile &tile, int blocks) const {
+        return C::consumers == 2 && p.source.schedule.structure != TB_TRIANGULAR && blocks > p.stages &&
+               tile.row + TB_SM90_WARPGROUP_ROWS < tile.row_end;
+    }
+
+    // The main loop runs undisturbed once the last tile is written, but for one stop: at the diagonal, or to
+    // stagger. SwiGLU's writes are too long for the other warpgroup to cover, and so are any beside the short
+    // blocks of a sparse product. They run beside this one's wgmma too.
+    __device__ __forceinline__ void sum_directly(Sums &sums, const tb_tile &tile, Blocks blocks) {
+        constexpr bool writes_in_loop = has_swiglu || C::sparse;
+        constexpr bool masks = !C::has(TB_SM90_GATHERS | TB_SM90_REDUCES | TB_SM90_SPARSE);
+        constexpr int saved_blocks = 2, stagger_barrier = 3;
+        bool staggered = staggers(tile, blocks.count);
+        int stop = staggered && warpgroup == 1 ? (blocks.count - saved_blocks + C::sparse) & ~C::sparse
+                                               : blocks.diagonal;
+#pragma unroll 1
+        for (int done = 0, step; done < blocks.count; done += step) {
+            step = !writes_in_loop && writer.is_busy() ? 1 : (stop > done ? stop : blocks.count) - done;
+            if (done == stop && staggered)
+                ptx::sync_threads_on(stagger_barrier, 256);
+            else if (masks && TB_UNLIKELY(done == stop))
+                mask_diagonal(p, loop.next_slab(), warpgroup);
+            auto write = [&] {
+                if (writes_in_loop)
+                    write_some_of_last_tile();
+            };
+            auto signal = [&] {
+                if (staggered && warpgroup == 0 && done + step == blocks.count)
+                    ptx::arrive_on(stagger_barrier, 256);
+            };
+            with_direct_mma(
+                [&](auto mma) { loop.template multiply<mma.value>(sums, step, done > 0, write, signal); });
+            if (!writes_in_loop)
+                write_some_of_last_tile();
+        }
     }
 
     template <tb_sm90_mma Mma>
@@ -128,20 +149,32 @@ class Consumer {
     }
 
     template <tb_sm90_mma Mma>
-    __device__ __forceinline__ void sum_scaled_fp8(Sums &total, int blocks) {
+    __device__ __forceinline__ void sum_fp8_by_squares(Sums &total, int blocks) {
         float partial[C::mma_n / 2] = {};
-        BlockScales<C> scales;
 #pragma unroll 1
         for (; blocks > 0; blocks--) {
-            scales.read({p, loop.await_stage()});
+            SquareScales<C> scales({p, loop.await_stage()});
 #pragma unroll
             for (int part = 0; part < C::parts; part++) {
                 loop.template multiply_part<Mma>(partial, part);
-#pragma unroll
-                for (int i = 0; i < C::mma_n / 2; i++)
-                    scales.add_scaled(total[part * C::mma_n / 2 + i], partial[i], part, i);
+                scales.add_scaled(total, partial, part);
             }
         }
+    }
+
+    // Two operations for each sum take longer than the other warpgroup's block, so they run beside this one's
+    // too. ptxas lets no wgmma stay in flight from one trip of the loop to the next.
+    template <tb_sm90_mma Mma>
+    __device__ __forceinline__ void sum_fp8_by_columns(Sums &total, int blocks) {
+        constexpr int together = 4;
+        Sums partial[2] = {};
+        auto scales_of = [&](int slot) { return ColumnScales<C>({p, slot}); };
+#pragma unroll 1
+        for (; blocks >= together; blocks -= together)
+            loop.template add_each<Mma, together>(total, partial, scales_of);
+#pragma unroll 1
+        for (; blocks > 0; blocks--)
+            loop.template add_each<Mma, 1>(total, partial, scales_of);
     }
 
     __device__ __forceinline__ void sum_promoting(Sums &total, const Strip &strip, int blocks) {
@@ -152,8 +185,12 @@ class Consumer {
                     p.mma, [&](auto mma) { sum_planes<mma.value>(total, blocks); });
         } else if (C::loads_scales(p)) {
             if constexpr (TB_SM90_SCALES_BLOCKS(C::tile_n))
-                with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(
-                    p.mma, [&](auto mma) { sum_scaled_fp8<mma.value>(total, blocks); });
+                with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(p.mma, [&](auto mma) {
+                    if constexpr (C::parts > 1)
+                        sum_fp8_by_squares<mma.value>(total, blocks);
+                    else
+                        sum_fp8_by_columns<mma.value>(total, blocks);
+                });
         } else {
             with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(
                 p.mma, [&](auto mma) { sum_fp8<mma.value>(total, blocks); });
@@ -167,13 +204,9 @@ class Consumer {
         constexpr bool promoted = C::summation == TB_SUM_PROMOTED;
         int all = blocks_of(p, tile.k_end - tile.k_begin), planes = promoted ? p.planes.count : 1;
         Blocks blocks = needed_blocks(p, tile, warpgroup, all);
-        if constexpr (C::sparse)
-            loop.begin_tile();
         loop.pass_over(blocks.first * planes);
-        if constexpr (has_swiglu)
-            sum_while_writing(sums, blocks.count);
-        else if constexpr (!promoted)
-            sum_directly(sums, blocks.count, blocks.diagonal);
+        if constexpr (!promoted)
+            sum_directly(sums, tile, blocks);
         else if (blocks.count > 0)
             sum_promoting(sums, strip, blocks.count);
         loop.pass_over((all - blocks.first - blocks.count) * planes);

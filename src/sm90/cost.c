@@ -77,8 +77,9 @@ static double wgmma_step_clocks(const launch *l) {
     const tb_sm90_shape *shape = l->variant->shape;
     const tb_planes *planes = l->problem->planes;
     double rows = l->problem->m <= TB_SM90_WARPGROUP_ROWS ? TB_SM90_WARPGROUP_ROWS : shape->tile_m;
-    double math =
-        (planes ? planes->terms : 1) * l->per_sm * rows * shape->tile_n / (l->problem->a_kept ? 64 : 32);
+    double math = (planes ? planes->terms : 1) * l->per_sm * rows * shape->tile_n / 32;
+    if (l->problem->a_kept)
+        math *= c->sparsity;
     math *= 1 + c->throttling * l->load;
     if (shape->summation == TB_SUM_PROMOTED)
         math += (c->promotion_clocks + c->promotion_col_clocks * shape->tile_n) *

@@ -101,6 +101,7 @@ class WideningLoader {
     __device__ __forceinline__ void run() {
         TileQueue queue = C::tile_queue(p);
         bool is_first = true;
+        C::await_barriers(p);
         for (tb_tile tile; queue.pop_as_warp(tile); is_first = false) {
             C::narrow_to_block(p, tile);
             if (is_first) {

@@ -34,63 +34,70 @@ using LoopOf =
 template <class C, tb_factor Which>
 using LoaderOf = std::conditional_t<C::widens, WideningLoader<C, Which>, Loader<C, Which>>;
 
+// From every consumer warp, since the lanes of one would take turns.
 template <class C>
-__device__ __forceinline__ void init_barriers(const tb_sm90_params &p) {
+__device__ __forceinline__ void init_barriers(const tb_sm90_params &p, int warp) {
     constexpr int loaders = 2;
     int blocks = p.source.blocks_per_worker;
+    int slot = lane_id() * C::consumer_warps + warp, other_slot = slot ^ (C::consumer_warps - 1);
     bool uses_spare_warp = C::buffered || C::gathers(p) || C::loads_scales(p);
-    C::stage_ring(p).init(lane_id(), blocks * C::consumer_warps, C::fillers(p));
-    C::tile_queue(p).init(lane_id(),
+    C::stage_ring(p).init(slot, blocks * C::consumer_warps, C::fillers(p));
+    C::tile_queue(p).init(other_slot,
                           blocks * (C::consumer_warps + C::cutter_warps + loaders + uses_spare_warp));
     if constexpr (C::buffered)
-        C::tile_buffer_ring().init(lane_id(), C::consumer_warps);
+        C::tile_buffer_ring().init(slot, C::consumer_warps);
     if constexpr (C::cuts)
-        C::landing_ring(p).init(lane_id(), 1, C::cutter_warps);
+        C::landing_ring(p).init(other_slot, 1, C::cutter_warps);
     ptx::publish_barriers();
+}
+
+// The warpgroup behind the consumers.
+template <class C>
+__device__ __forceinline__ void feed(const tb_sm90_params &p, int warp) {
+    enum { A_WARP, B_WARP, SCHEDULER_WARP, SPARE_WARP };
+    if (warp == A_WARP && !C::gathers(p))
+        return LoaderOf<C, TB_FACTOR_A>(p).run();
+    if (warp == B_WARP)
+        return LoaderOf<C, TB_FACTOR_B>(p).run();
+    if (warp == SPARE_WARP && ptx::elect_one())
+        prefetch_maps(p);
+    __syncwarp();
+    C::await_barriers(p);
+    if (warp == SCHEDULER_WARP) {
+        if (ptx::cluster_rank() == 0)
+            C::tile_queue(p).fill(p.source, p.problem, lane_id());
+    } else if (C::gathers(p)) {
+        Gatherer<C>(p, warp == SPARE_WARP).run();
+    } else if (C::loads_scales(p)) {
+        load_block_scales<C>(p);
+    } else if (C::buffered) {
+        StoreWarp<C>(p).run();
+    }
 }
 
 template <class C>
 __device__ __forceinline__ void run(const tb_sm90_params &p) {
-    constexpr int a_warp = C::consumer_warps, b_warp = a_warp + 1, scheduler_warp = a_warp + 2,
-                  spare_warp = a_warp + 3, first_cutter = a_warp + 4;
+    constexpr int first_cutter = C::consumer_warps + 4;
     int warp = uniform(int(threadIdx.x / 32));
-    int blocks = p.source.blocks_per_worker;
-    if (warp == 0) {
-        init_barriers<C>(p);
-    } else if (warp == a_warp && ptx::elect_one()) {
-        prefetch_maps(p);
-    }
-    __syncthreads();
-    if (blocks > 1)
-        ptx::sync_cluster();
-
     if (warp < C::consumer_warps) {
+        init_barriers<C>(p, warp);
+        C::await_barriers(p);
         ptx::grow_registers_to<C::consumer_registers>();
         std::conditional_t<TB_SM90_IS_DMMA(C::summation), DmmaConsumer<C>, Consumer<C, LoopOf<C>>>(p, warp)
             .run();
     } else if (C::cuts && warp >= first_cutter) {
         ptx::shrink_registers_to<C::cutter_registers>();
+        C::await_barriers(p);
         if constexpr (C::cuts)
             Cutter<C>(p, warp - first_cutter).run();
     } else {
         ptx::shrink_registers_to<C::feeder_registers>();
-        if (C::gathers(p) && (warp == a_warp || warp == spare_warp))
-            Gatherer<C>(p, warp == spare_warp).run();
-        else if (C::loads_scales(p) && warp == spare_warp)
-            load_block_scales<C>(p);
-        else if (warp == a_warp)
-            LoaderOf<C, TB_FACTOR_A>(p).run();
-        else if (warp == b_warp)
-            LoaderOf<C, TB_FACTOR_B>(p).run();
-        else if (warp == scheduler_warp && ptx::cluster_rank() == 0)
-            C::tile_queue(p).fill(p.source, p.problem, lane_id());
-        else if (C::buffered && warp == spare_warp)
-            StoreWarp<C>(p).run();
+        feed<C>(p, warp - C::consumer_warps);
         __syncwarp();
     }
 
     // The rings are drained. This keeps the first block alive until its last entry has reached the second.
-    if (blocks > 1)
+    if (p.source.blocks_per_worker > 1)
         ptx::sync_cluster();
 }
 

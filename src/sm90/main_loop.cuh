@@ -98,10 +98,14 @@ class Loader {
     __device__ explicit Loader(const tb_sm90_params &p)
         : p(p), factor(is_a ? p.a : p.b), stages(C::stage_ring(p)) {}
 
+    // It meets the other warps as late as it can, so that its first tile is set up beside their barriers.
     __device__ __forceinline__ void run() {
         TileQueue queue = C::tile_queue(p);
-        bool is_first = true;
-        for (tb_tile tile; queue.pop_as_warp(tile); is_first = false) {
+        tb_tile tile;
+        bool is_early = foresee_first_tile(p.source, p.problem, tile);
+        if (!is_early)
+            C::await_barriers(p);
+        for (bool is_first = true; is_early || queue.pop_as_warp(tile); is_first = false) {
             C::narrow_to_block(p, tile);
             int lines = is_a ? tile.row_end - tile.row : p.source.schedule.n - tile.col;
             int kind =
@@ -114,6 +118,8 @@ class Loader {
             if (is_first) {
                 if (lines > 0)
                     warm_l2(reader, map, tile, blocks);
+                if (is_early)
+                    C::await_barriers(p);
                 await_prior_grids();
             }
             if (lines <= 0)
@@ -124,6 +130,9 @@ class Loader {
             else
                 p.streams_factors ? load<false, true>(reader, map, tile, blocks)
                                   : load<false, false>(reader, map, tile, blocks);
+            if (is_early)
+                queue.pop_as_warp(tile);
+            is_early = false;
         }
         if (!is_a && p.source.blocks_per_worker == 2)
             stages.drain(stages.size);
@@ -168,31 +177,32 @@ class MainLoop {
     Stages stages;
     const uint32_t a_slab; // this warpgroup's rows of a, in stage 0
 
-    // Of a sparse a. A wgmma reads its word of places while it runs, and the compiler does not know, so only
-    // one block may be in flight.
-    uint32_t places[4] = {};
-    bool has_next_places = false;
+    // Of a sparse a: two words for each of the two blocks that may be in flight. A wgmma reads its word while
+    // it runs, which the compiler does not know.
+    uint32_t places[2][2] = {};
 
-    // A thread has a line of the tile of places, with four words. In a 16-bit type they serve two blocks. In
-    // an 8-bit type they serve one, and two threads share them.
-    __device__ void read_places(int slot) {
+    // A thread has a line of the tile of places, with four words. In a 16-bit type they serve two blocks, and
+    // come with the first. In an 8-bit type they serve one, and two threads share them.
+    static constexpr bool shares_places = C::sparse && C::summation == TB_SUM_DIRECT;
+
+    __device__ void read_places(int parity) {
         uint32_t lane = lane_id(), line = threadIdx.x / 32 * TB_SM90_WARP_ROWS + lane / 4 + lane % 2 * 8;
-        uint32_t from = C::stage(slot) + C::places_offset + 16 * line;
-        if constexpr (C::summation != TB_SUM_DIRECT) {
-            places[0] = ptx::load_shared_32(from + lane / 2 % 2 * 4);
-            places[1] = ptx::load_shared_32(from + lane / 2 % 2 * 4 + 8);
-        } else if (has_next_places) {
-            places[0] = places[2];
-            places[1] = places[3];
-        } else {
-            uint4 words = ptx::load_shared_128(from);
-            memcpy(places, &words, sizeof places);
-        }
-        has_next_places = !has_next_places;
+        uint32_t from = C::stage(stages.slot) + C::places_offset + 16 * line;
+#pragma unroll
+        for (int i = 0; i < 2; i++)
+            places[parity][i] =
+                ptx::load_shared_32(from + (shares_places ? 8 * parity + 4 * i : lane / 2 % 2 * 4 + 8 * i));
+    }
+
+    __device__ void free_places(int parity) const {
+        if constexpr (C::sparse)
+            for (uint32_t word : places[parity])
+                ptx::keep_alive(word, stages.size == 0);
     }
 
     template <tb_sm90_mma Mma>
-    __device__ void issue_block(Sums &sums, int a_slot, int b_slot, int part, bool accumulate) {
+    __device__ void issue_block(Sums &sums, int a_slot, int b_slot, int part, bool accumulate,
+                                int parity = 0) {
         constexpr int layouts = Mma >= TB_MMA_F16_K_K && Mma <= TB_MMA_BF16_MN_MN ? Mma - TB_MMA_F16_K_K : 0;
         constexpr bool a_mn_major = layouts & 2, b_mn_major = layouts & 1;
         // A step along k is 32 bytes of a line, or 16 lines; of b, twice that if a is sparse.
@@ -203,8 +213,8 @@ class MainLoop {
         ptx::Descriptor a =
             ptx::Descriptor::of(a_slab, a_mn_major, C::sparse).template moved<C::stage_bytes>(a_slot);
         ptx::Descriptor b = ptx::Descriptor::of(b_slab, b_mn_major).moved<C::stage_bytes>(b_slot);
-        if (C::sparse && part == 0)
-            read_places(a_slot);
+        if (C::sparse && part == 0 && !(shares_places && parity == 1))
+            read_places(parity);
         if constexpr (C::has(TB_SM90_GATHERS))
             ptx::publish_to_async_proxy(); // for the gatherers, whose fence would wait for their later copies
         ptx::wgmma_fence();
@@ -212,26 +222,35 @@ class MainLoop {
         for (int step = 0; step < steps; step++)
             ptx::wgmma<Mma, C::mma_n, C::sparse>(sums, a.moved<a_step>(step).bits(),
                                                  b.moved<b_step>(step).bits(), accumulate || step > 0,
-                                                 places[step]);
+                                                 places[parity][step % 2]);
         ptx::wgmma_commit();
     }
 
-    __device__ void complete(Sums &sums) {
-        ptx::wgmma_wait<0>();
+    template <int Pending = 0>
+    static __device__ void complete(Sums &sums) {
+        ptx::wgmma_wait<Pending>();
 #pragma unroll
         for (auto &sum : sums)
             ptx::pin(sum);
-        if constexpr (C::sparse)
-#pragma unroll
-            for (uint32_t &word : places)
-                ptx::pin(word);
+    }
+
+    // Issues the next stage's block, and then frees the stage before it.
+    template <tb_sm90_mma Mma>
+    __device__ void continue_with(Sums &sums, int parity) {
+        int previous = stages.slot;
+        stages.advance();
+        stages.wait_until_full();
+        issue_block<Mma>(sums, stages.slot, stages.slot, 0, true, parity);
+        ptx::wgmma_wait<1>();
+        free_places(!parity);
+        stages.release(previous);
+        if (shares_places && parity == 0)
+            read_places(1);
     }
 
   public:
     __device__ MainLoop(const tb_sm90_params &p, int warp)
         : stages(p, C::stage_ring(p)), a_slab(C::stage(0) + warp / 4 * C::slab_bytes) {}
-
-    __device__ void begin_tile() { has_next_places = false; }
 
     // That of the next stage, once it is full.
     __device__ int await_stage() const {
@@ -245,24 +264,53 @@ class MainLoop {
     __device__ void pass_over(int count) { stages.pass_over(count); }
 
     // The product over the next `count` stages. A block of wgmma is always in flight while the warp frees the
-    // stage before it.
-    template <tb_sm90_mma Mma, typename Work>
-    __device__ void multiply(Sums &sums, int count, bool accumulate, Work meanwhile) {
+    // stage before it. A sparse product has to start at an even block of its tile.
+    template <tb_sm90_mma Mma, typename Work, typename Signal>
+    __device__ void multiply(Sums &sums, int count, bool accumulate, Work meanwhile, Signal all_issued) {
         stages.wait_until_full();
         issue_block<Mma>(sums, stages.slot, stages.slot, 0, accumulate);
+        if constexpr (shares_places)
+            read_places(1);
 #pragma unroll 1
         while (--count > 0) {
-            int previous = stages.slot;
-            stages.advance();
-            stages.wait_until_full();
-            issue_block<Mma>(sums, stages.slot, stages.slot, 0, true);
-            ptx::wgmma_wait<1>();
-            stages.release(previous);
+            continue_with<Mma>(sums, 1);
+            if constexpr (C::sparse) {
+                if (--count == 0)
+                    break;
+                continue_with<Mma>(sums, 0);
+            }
             meanwhile();
         }
+        all_issued();
         complete(sums);
+        free_places(0);
+        free_places(1);
         stages.release(stages.slot);
         stages.advance();
+    }
+
+    // Adds the product of each of the next `Count` stages to the total, with scales_of(its slot), while the
+    // tensor cores fill the other set of sums.
+    template <tb_sm90_mma Mma, int Count, typename ScalesOf>
+    __device__ void add_each(Sums &total, Sums (&sums)[2], ScalesOf scales_of) {
+        int previous = 0;
+#pragma unroll
+        for (int i = 0; i <= Count; i++) {
+            int slot = stages.slot;
+            if (i < Count) {
+                stages.wait_until_full();
+                issue_block<Mma>(sums[i % 2], slot, slot, 0, false);
+                stages.advance();
+            }
+            if (i > 0) {
+                Sums &done = sums[(i - 1) % 2];
+                auto scales = scales_of(previous);
+                i < Count ? complete<1>(done) : complete<0>(done);
+                scales.add_scaled(total, done);
+                stages.release(previous);
+            }
+            previous = slot;
+        }
     }
 
     // The sum of one run of terms, from the stages that hold their planes.
@@ -290,8 +338,10 @@ class MainLoop {
         if (part == C::parts - 1)
             stages.advance();
         complete(sums);
-        if (part == C::parts - 1)
+        if (part == C::parts - 1) {
+            free_places(0);
             stages.release(slot);
+        }
     }
 };
 

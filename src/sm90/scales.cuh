@@ -20,6 +20,12 @@ struct StagedScales {
         : of_rows(C::stage(p.stages) + slot * TB_SM90_SCALE_BYTES(C::tile_m, C::tile_n)),
           of_columns(by_parts ? ptx::shared_base() + TB_SM90_CONTROL_BYTES - (slot + 1) * 4 * columns
                               : of_rows + 4 * C::tile_m) {}
+
+    // This thread's upper or lower one.
+    __device__ float of_row(int half) const {
+        uint32_t row = threadIdx.x / 32 * TB_SM90_WARP_ROWS + lane_id() / 4;
+        return __uint_as_float(ptx::load_shared_32(of_rows + 4 * row + 4 * 8 * half));
+    }
 };
 
 // For a factor whose scales have no blocks.
@@ -86,39 +92,51 @@ __device__ __forceinline__ void load_block_scales(const tb_sm90_params &p) {
     }
 }
 
-// A thread's scales for one block. They are read before the block's wgmma, which keep shared memory busy.
-// Multiplying them together beside those is slower than a second multiplication of each sum.
+// A thread's scales for one block of the widest tile, which are read before its stage is freed.
 template <class C>
-class BlockScales {
-    static constexpr bool by_parts = StagedScales<C>::by_parts;
-
-    float by_row[2] = {};
-    uint32_t by_column[by_parts ? 2 : C::tile_n / 4] = {};
+class SquareScales {
+    float of_rows[2], of_parts[2];
 
   public:
-    __device__ void read(StagedScales<C> from) {
-        uint32_t row = threadIdx.x / 32 * TB_SM90_WARP_ROWS + lane_id() / 4;
-#pragma unroll
-        for (int half = 0; half < 2; half++)
-            by_row[half] = __uint_as_float(ptx::load_shared_32(from.of_rows + 4 * (row + 8 * half)));
-        if constexpr (by_parts) {
-            by_column[0] = ptx::load_shared_32(from.of_columns);
-            by_column[1] = ptx::load_shared_32(from.of_columns + 4);
-        } else {
-#pragma unroll
-            for (int i = 0; i < C::tile_n / 16; i++) {
-                uint4 four = ptx::load_shared_128(from.of_columns + 64 * i + 16 * (lane_id() % 4));
-                memcpy(&by_column[4 * i], &four, sizeof four);
-            }
-        }
-    }
+    __device__ explicit SquareScales(StagedScales<C> from)
+        : of_rows{from.of_row(0), from.of_row(1)},
+          of_parts{__uint_as_float(ptx::load_shared_32(from.of_columns)),
+                   __uint_as_float(ptx::load_shared_32(from.of_columns + 4))} {}
 
-    __device__ void add_scaled(float &total, float partial, int part, int i) const {
-        float of_row = by_row[half_of(i)];
-        if constexpr (by_parts)
-            add_now(total, of_row * __uint_as_float(by_column[part]) * partial);
-        else
-            add_now(total, of_row * partial * __uint_as_float(by_column[i / 4 * 2 + i % 2]));
+    template <int Count>
+    __device__ void add_scaled(float (&total)[2 * Count], const float (&partial)[Count], int part) const {
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+            add_now(total[part * Count + i], of_rows[half_of(i)] * of_parts[part] * partial[i]);
+    }
+};
+
+// The same for the other tiles. There are no registers for all the columns' scales, so each four are read
+// shortly before their use. Multiplying two scales together is slower than a second multiplication of a sum.
+template <class C>
+class ColumnScales {
+    static constexpr int groups = C::tile_n / 16;
+
+    float of_rows[2];
+    uint32_t first;
+    uint4 next;
+
+  public:
+    __device__ explicit ColumnScales(StagedScales<C> from)
+        : of_rows{from.of_row(0), from.of_row(1)}, first(from.of_columns + 16 * (lane_id() % 4)),
+          next(ptx::load_shared_128(first)) {}
+
+    __device__ void add_scaled(float (&total)[8 * groups], const float (&partial)[8 * groups]) {
+#pragma unroll
+        for (int group = 0; group < groups; group++) {
+            float of_columns[4];
+            memcpy(of_columns, &next, sizeof next);
+#pragma unroll
+            for (int i = 8 * group; i < 8 * group + 8; i++)
+                add_now(total[i], of_rows[half_of(i)] * partial[i] * of_columns[i / 4 % 2 * 2 + i % 2]);
+            if (group + 1 < groups)
+                next = ptx::load_shared_128(first + 64 * (group + 1));
+        }
     }
 };
 

@@ -22,11 +22,11 @@ struct Ring {
     __device__ ptx::Barrier full(int at) const { return {barriers + bytes_per_slot * at}; }
     __device__ ptx::Barrier empty(int at) const { return {barriers + bytes_per_slot * at + 8}; }
 
-    // Call from a whole warp.
-    __device__ void init(int lane, uint32_t users, uint32_t fillers = 1) const {
-        if (lane < size) {
-            full(lane).init(fillers);
-            empty(lane).init(users);
+    // Each slot needs a thread that gives its number as `at`.
+    __device__ void init(int at, uint32_t users, uint32_t fillers = 1) const {
+        if (at < size) {
+            full(at).init(fillers);
+            empty(at).init(users);
         }
     }
 
@@ -91,6 +91,18 @@ struct Dealer {
     }
 };
 
+__device__ __forceinline__ int worker_of_block(const tb_tile_source &source) {
+    return int(blockIdx.x) >> (source.blocks_per_worker - 1);
+}
+
+// The first tile that a Dealer gives this worker, where that takes little code and nothing from memory.
+__device__ __forceinline__ bool foresee_first_tile(const tb_tile_source &source, const tb_problem &problem,
+                                                   tb_tile &tile) {
+    tb_cursor cursor = {};
+    return source.schedule.batching == TB_STRIDED && source.schedule.structure == TB_GENERAL &&
+           !problem.gate && tb_schedule_tile(&source.schedule, &cursor, worker_of_block(source), &tile);
+}
+
 // One warp of each worker runs the schedule ahead of the others and queues the tiles in shared memory, so
 // that divisions and group sizes never hold up the loads or the tensor cores.
 class TileQueue {
@@ -138,8 +150,8 @@ class TileQueue {
     __device__ TileQueue(uint32_t address, const tb_tile_source &source)
         : ring{address, source.queue_depth} {}
 
-    // From a whole warp. `readers` counts the threads and warps that pop each tile, in the whole worker.
-    __device__ void init(int lane, uint32_t readers) const { ring.init(lane, readers); }
+    // As a Ring's. `readers` counts the threads and warps that pop each tile, in the whole worker.
+    __device__ void init(int at, uint32_t readers) const { ring.init(at, readers); }
 
     // The life of the scheduling warp, in the worker's first block.
     template <class Numbers = Dealer>
@@ -149,7 +161,7 @@ class TileQueue {
         bool ragged = schedule.batching == TB_RAGGED_M || schedule.batching == TB_RAGGED_K;
         if (ragged || problem.gate || source.ticket_counter)
             await_prior_grids();
-        int worker = int(blockIdx.x) >> (source.blocks_per_worker - 1);
+        int worker = worker_of_block(source);
         tb_cursor cursor = {};
         bool more = !tb_is_shut_out(&problem);
         int round = 0, previous = 0;
