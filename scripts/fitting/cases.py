@@ -31,6 +31,8 @@ HEADLINES = {
     "gemm-thin": ["--shape 16x8192x8192", "--shape 128x14336x4096", "--shape 256x256x65536"],
     "decode": [f"--layout rcr --shape {rows}x4608x3584" for rows in (1, 8, 48)],
     "gemm-fp8": ["--dtype e4m3 --shape 4096", "--dtype e4m3 --shape 8192"],
+    "fp8-block": [f"--dtype e4m3 --scales {scales} --shape 4096" for scales in ("block", "square")],
+    "sparse": ["--sparse a --layout rcr --shape 8192"],
     "bmm": ["--count 64 --shape 1024", "--count 256 --shape 1024x1024x64", "--count 4096 --shape 64"],
     "decoded": [
         "--dtype e4m3 --scales mx --shape 1024",
@@ -259,7 +261,7 @@ class Draw(random.Random):
 
 
 KINDS: dict[Callable[[Draw], str | None], float] = {
-    Draw.any_sides: 42,
+    Draw.any_sides: 70,
     Draw.one_long_side: 7,
     Draw.layer: 8,
     Draw.decode: 6,
