@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLOTS = 512, PROBES = 8, WORDS_PER_VIEW = 7, OTHER_WORDS = 15 + 2 * TB_LONGEST_PATH };
+// As many as cuBLASLt's cache of heuristics has. Pages of slots that stay free cost nothing.
+enum { SLOTS = 8192, PROBES = 8, WORDS_PER_VIEW = 7, OTHER_WORDS = 15 + 2 * TB_LONGEST_PATH };
 
 // All that a row's prediction may look at.
 typedef struct question {

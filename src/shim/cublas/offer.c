@@ -96,8 +96,8 @@ static unsigned overrides(void) {
 
 // ---- Calls that do not gain ----
 
-// Passing a call on must cost next to nothing where the GPU needs only microseconds for it. So the smallest
-// calls are never offered, and a brief one that was declined is not offered again for a second.
+// Passing a call on must cost next to nothing where the GPU needs only microseconds for it. So a brief call
+// that was declined is not offered again for a second, and the smallest are offered only if they are gemm.
 static _Atomic uint64_t declined[4096];
 static const char no_gain[] = "too little to gain over cuBLAS";
 
@@ -115,18 +115,19 @@ const char *tb_screen(tb_cublas_call *call) {
         x->routine = TB_NO_ROUTINE;
         return "";
     }
-    if (x->c.batch_count <= 256 &&
-        tb_has_at_most(x->c.rows, x->c.cols, x->a.cols, x->c.batch_count, 1 << 24) && !tb_is_forced(library))
+    if (tb_family_of(x->routine) != TB_GEMM && tb_has_at_most(x->c.rows, x->c.cols, x->a.cols, 1, 1 << 24) &&
+        !tb_is_forced(library))
         return no_gain;
     return tb_is_selected("cublas", x->routine, x->a.dtype) ? NULL : "not in TILEBLAS_ROUTINES";
 }
 
-// Of an address, only the alignment counts.
+// Of an address, only the alignment counts, and the large page, which stands for the kind of memory.
 static uint64_t mix_view(uint64_t hash, const tileblas_matrix *view) {
     hash = tb_mix(hash, view->rows << 32 ^ view->cols);
     hash = tb_mix(hash, view->row_stride << 32 ^ view->col_stride);
     hash = tb_mix(hash, view->batch_count << 32 ^ view->batch_stride);
-    return tb_mix(hash, (uintptr_t)view->data % 16 << 16 | view->dtype << 8 | view->conjugate);
+    uintptr_t address = (uintptr_t)view->data;
+    return tb_mix(hash, address >> 21 << 21 | address % 16 << 16 | view->dtype << 8 | view->conjugate);
 }
 
 static uint64_t fingerprint(const tb_product *x, const tileblas_options *options) {

@@ -214,10 +214,12 @@ class Screening(Spied):
         super().setUp()
         self.tileblas.tileblas_set_backend(None, AUTO)
 
-    def test_a_small_call_is_not_offered_unless_it_is_a_large_batch(self):
+    def test_a_small_call_is_not_offered_unless_it_is_a_gemm(self):
         for name in NAMES:
-            self.assertFalse(self.passed_on(self.draw(name), "too little"))
-        self.taken(self.draw("DgemmStridedBatched", largest=4, count=1000))
+            if "gemm" in name.lower() or name == "LtMatmul":
+                self.taken(self.draw(name))
+            else:
+                self.assertFalse(self.passed_on(self.draw(name), "too little"))
 
     def test_a_brief_call_that_was_declined_is_remembered_for_a_while(self):
         self.status.value, call = DECLINED, self.draw("DgemmStridedBatched", largest=4, count=2000)
@@ -225,6 +227,7 @@ class Screening(Spied):
         self.assertTrue(offers[0] and sum(offers) < 5, offers)
         self.status.value = 0
         self.taken(replace(call, count=2001))
+        self.taken(replace(call, a=replace(call.a, data=call.a.data + (1 << 21))))
         time.sleep(1.02)
         self.taken(call)
 
