@@ -244,6 +244,14 @@ static tileblas_status check_scalar(const char *name, const void *at, tb_locatio
                    name);
 }
 
+// For cuBLAS, the default stream is that of the current GPU, wherever the operands are.
+static bool is_on_another_gpu_than_caller(const tb_job *j) {
+    if (tb_gpu_count() == 1 || j->operands.ordinal < 0)
+        return false;
+    int callers = tb_gpu_for(TB_PAGEABLE, j->request->stream);
+    return callers >= 0 && callers != j->operands.ordinal;
+}
+
 // Not inlined, so that a product on the CPU does not have these frames on its stack.
 __attribute__((noinline)) static tileblas_status run_on_gpu(tb_job *j) {
     tb_visit visit;
@@ -260,6 +268,8 @@ __attribute__((noinline)) static tileblas_status run_on_gpu(tb_job *j) {
         return tb_fail(TILEBLAS_DEVICE_ERROR, "the operands are on a GPU, but %s", absence);
     if (j->output_is_on_peer && j->request->flags & TILEBLAS_WINS_ONLY) // our costs know nothing of the link
         return tb_decline(j->route, "the output is on another GPU", NULL);
+    if (j->request->flags & TILEBLAS_WINS_ONLY && is_on_another_gpu_than_caller(j))
+        return tb_decline(j->route, "the operands are on another GPU than the stream", NULL);
     if (j->output_is_on_peer)
         TB_TRY(tb_check_peer_access(j->operands, j->request->stream, j->problem->d.data));
     TB_TRY(tb_enter_job_gpu(j, &visit));

@@ -179,6 +179,18 @@ START_TEST(what_we_cannot_start_is_left_to_a_callers_cublas) {
 }
 END_TEST
 
+START_TEST(a_callers_cublas_keeps_operands_on_another_gpu_than_the_current) {
+    tileblas_matrix a = matrix_of(second, false, 2048, 2048), c = matrix_of(second, false, 2048, 2048);
+    a.dtype = c.dtype = TILEBLAS_F32;
+    tileblas_options options = tileblas_default_options();
+    options.flags = TILEBLAS_WINS_ONLY;
+    tb_fake_push(_i ? second : first);
+    ck_assert_int_eq(tileblas_gemm(NULL, tileblas_real(1), a, a, tileblas_real(0), c, &options),
+                     _i ? TILEBLAS_OK : TILEBLAS_DECLINED);
+    ck_assert(!first->launches && (second->launches > 0) == _i);
+}
+END_TEST
+
 // Whole or in tiles, no step may lack a kernel, or the CPU would have to finish the product.
 START_TEST(every_step_of_a_staged_structure_finds_a_kernel) {
     tb_random random = {(uint64_t)_i};
@@ -464,6 +476,7 @@ int main(void) {
     tcase_add_loop_test(tests, pinned_group_sizes_are_read_after_the_stream, 0, 2);
     tcase_add_loop_test(tests, the_cpu_reads_no_memory_that_is_not_there, 0, 2);
     tcase_add_loop_test(tests, no_failure_outlasts_its_cause, 0, 3);
+    tcase_add_loop_test(tests, a_callers_cublas_keeps_operands_on_another_gpu_than_the_current, 0, 2);
     tcase_add_loop_test(tests, what_we_cannot_start_is_left_to_a_callers_cublas, 0, 3);
     tcase_add_test(tests, a_gpu_that_is_filling_up_is_left_to_a_callers_cublas);
     tcase_add_loop_test(tests, every_step_of_a_staged_structure_finds_a_kernel, 0, 2);
