@@ -276,14 +276,15 @@ static shard *own_shard(void) {
 // A process that is killed or leaves by _exit(), as Python's workers do, never reaches finish(). So the file
 // is also written whenever a shard has grown by a sixteenth, unless it was written too recently.
 static void save_on_the_way(void) {
-    enum { FREE_WRITES = 16, REST_OVER_WRITE = 100 };
+    enum { FREE_WRITES = 16, REST_OVER_WRITE = 100, LONGEST_REST = 2000000000 };
     if (pthread_mutex_trylock(&file_lock) != 0)
         return;
     int64_t began = tb_report_clock();
     if (progress.writes < FREE_WRITES || began >= progress.rest_until) {
         save_or_warn(false);
         progress.writes++;
-        progress.rest_until = began + REST_OVER_WRITE * (tb_report_clock() - began);
+        int64_t ended = tb_report_clock();
+        progress.rest_until = ended + tb_min(REST_OVER_WRITE * (ended - began), LONGEST_REST);
     }
     pthread_mutex_unlock(&file_lock);
 }
