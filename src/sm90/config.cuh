@@ -70,9 +70,9 @@ struct Config {
         return gathers(p) ? 1 + 2 * 32 : 2 + (loads_scales(p) ? 32 : 0);
     }
 
-    // Every warp, once, before it uses any.
+    // Every warp, once, before it uses an mbarrier.
     static __device__ void await_barriers(const tb_sm90_params &p) {
-        ptx::sync_threads_on(0, TB_SM90_THREADS(How, TileM));
+        ptx::sync_roles();
         if (p.source.blocks_per_worker > 1)
             ptx::sync_cluster();
     }

@@ -92,10 +92,10 @@ class Consumer {
     __device__ __forceinline__ void sum_directly(Sums &sums, const tb_tile &tile, Blocks blocks) {
         constexpr bool writes_in_loop = has_swiglu || C::sparse;
         constexpr bool masks = !C::has(TB_SM90_GATHERS | TB_SM90_REDUCES | TB_SM90_SPARSE);
-        constexpr int saved_blocks = 2, stagger_barrier = 3;
+        constexpr int saved_blocks = 2, stagger_barrier = 3; // 1 and 2 are the warpgroups' own
         bool staggered = staggers(tile, blocks.count);
-        int stop = staggered && warpgroup == 1 ? (blocks.count - saved_blocks + C::sparse) & ~C::sparse
-                                               : blocks.diagonal;
+        int pause = blocks.count - saved_blocks + (C::sparse ? blocks.count & 1 : 0);
+        int stop = staggered && warpgroup == 1 ? pause : blocks.diagonal;
 #pragma unroll 1
         for (int done = 0, step; done < blocks.count; done += step) {
             step = !writes_in_loop && writer.is_busy() ? 1 : (stop > done ? stop : blocks.count) - done;

@@ -1,4 +1,4 @@
-// The Hopper kernel. It is persistent, and its warps have three roles that meet only at mbarriers:
+// The Hopper kernel. It is persistent, and once it has started, its warps' three roles meet only at mbarriers:
 //
 //     scheduler --tiles--> loaders --stages of a and b--> consumers --> d
 //         `---------------------tiles-----------------------^

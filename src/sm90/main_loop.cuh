@@ -130,7 +130,7 @@ class Loader {
             else
                 p.streams_factors ? load<false, true>(reader, map, tile, blocks)
                                   : load<false, false>(reader, map, tile, blocks);
-            if (is_early)
+            if (is_early) // the queue holds that tile too
                 queue.pop_as_warp(tile);
             is_early = false;
         }
@@ -307,6 +307,7 @@ class MainLoop {
                 auto scales = scales_of(previous);
                 i < Count ? complete<1>(done) : complete<0>(done);
                 scales.add_scaled(total, done);
+                __syncwarp();
                 stages.release(previous);
             }
             previous = slot;

@@ -119,14 +119,13 @@ class ColumnScales {
 
     float of_rows[2];
     uint32_t first;
-    uint4 next;
 
   public:
     __device__ explicit ColumnScales(StagedScales<C> from)
-        : of_rows{from.of_row(0), from.of_row(1)}, first(from.of_columns + 16 * (lane_id() % 4)),
-          next(ptx::load_shared_128(first)) {}
+        : of_rows{from.of_row(0), from.of_row(1)}, first(from.of_columns + 16 * (lane_id() % 4)) {}
 
-    __device__ void add_scaled(float (&total)[8 * groups], const float (&partial)[8 * groups]) {
+    __device__ void add_scaled(float (&total)[8 * groups], const float (&partial)[8 * groups]) const {
+        uint4 next = ptx::load_shared_128(first);
 #pragma unroll
         for (int group = 0; group < groups; group++) {
             float of_columns[4];

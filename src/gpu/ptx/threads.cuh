@@ -59,6 +59,11 @@ __device__ __forceinline__ void sync_threads_on(int barrier, int threads) {
     asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
+// As __syncthreads(), but each warp may call it from a place of its own.
+__device__ __forceinline__ void sync_roles() {
+    asm volatile("barrier.sync 0;" ::: "memory");
+}
+
 __device__ __forceinline__ void arrive_on(int barrier, int threads) {
     asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
