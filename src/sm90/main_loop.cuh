@@ -177,8 +177,7 @@ class MainLoop {
     Stages stages;
     const uint32_t a_slab; // this warpgroup's rows of a, in stage 0
 
-    // Of a sparse a: two words for each of the two blocks that may be in flight. A wgmma reads its word while
-    // it runs, which the compiler does not know.
+    // Of a sparse a: two words for each of the two blocks that may be in flight, which read them as they run.
     uint32_t places[2][2] = {};
 
     // A thread has a line of the tile of places, with four words. In a 16-bit type they serve two blocks, and
@@ -192,12 +191,6 @@ class MainLoop {
         for (int i = 0; i < 2; i++)
             places[parity][i] =
                 ptx::load_shared_32(from + (shares_places ? 8 * parity + 4 * i : lane / 2 % 2 * 4 + 8 * i));
-    }
-
-    __device__ void free_places(int parity) const {
-        if constexpr (C::sparse)
-            for (uint32_t word : places[parity])
-                ptx::keep_alive(word, stages.size == 0);
     }
 
     template <tb_sm90_mma Mma>
@@ -242,7 +235,6 @@ class MainLoop {
         stages.wait_until_full();
         issue_block<Mma>(sums, stages.slot, stages.slot, 0, true, parity);
         ptx::wgmma_wait<1>();
-        free_places(!parity);
         stages.release(previous);
         if (shares_places && parity == 0)
             read_places(1);
@@ -283,8 +275,6 @@ class MainLoop {
         }
         all_issued();
         complete(sums);
-        free_places(0);
-        free_places(1);
         stages.release(stages.slot);
         stages.advance();
     }
@@ -339,10 +329,8 @@ class MainLoop {
         if (part == C::parts - 1)
             stages.advance();
         complete(sums);
-        if (part == C::parts - 1) {
-            free_places(0);
+        if (part == C::parts - 1)
             stages.release(slot);
-        }
     }
 };
 

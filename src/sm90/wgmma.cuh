@@ -148,14 +148,6 @@ __device__ __forceinline__ void pin(uint32_t &sum) {
     asm volatile("" : "+r"(sum)::"memory");
 }
 
-// Keeps ptxas, which never sees a pin, from reusing a word's register before this point. `never` is false,
-// but the compiler must not know.
-__device__ __forceinline__ void keep_alive(uint32_t word, bool never) {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p st.shared.b32 [%0], %0; }" ::"r"(word),
-                 "r"(uint32_t(never))
-                 : "memory");
-}
-
 } // namespace tb::ptx
 
 namespace tb::sm90 {
