@@ -1,4 +1,4 @@
-// The Hopper kernel. It is persistent, and once it has started, its warps' three roles meet only at mbarriers:
+// The Hopper kernel. It is persistent, and after its start its three roles meet only at mbarriers:
 //
 //     scheduler --tiles--> loaders --stages of a and b--> consumers --> d
 //         `---------------------tiles-----------------------^
@@ -34,20 +34,19 @@ using LoopOf =
 template <class C, tb_factor Which>
 using LoaderOf = std::conditional_t<C::widens, WideningLoader<C, Which>, Loader<C, Which>>;
 
-// From every consumer warp, since the lanes of one would take turns.
+// From the first warp. Sharing this out among others makes compute-sanitizer's synccheck lose count.
 template <class C>
-__device__ __forceinline__ void init_barriers(const tb_sm90_params &p, int warp) {
+__device__ __forceinline__ void init_barriers(const tb_sm90_params &p) {
     constexpr int loaders = 2;
     int blocks = p.source.blocks_per_worker;
-    int slot = lane_id() * C::consumer_warps + warp, other_slot = slot ^ (C::consumer_warps - 1);
     bool uses_spare_warp = C::buffered || C::gathers(p) || C::loads_scales(p);
-    C::stage_ring(p).init(slot, blocks * C::consumer_warps, C::fillers(p));
-    C::tile_queue(p).init(other_slot,
+    C::stage_ring(p).init(lane_id(), blocks * C::consumer_warps, C::fillers(p));
+    C::tile_queue(p).init(lane_id(),
                           blocks * (C::consumer_warps + C::cutter_warps + loaders + uses_spare_warp));
     if constexpr (C::buffered)
-        C::tile_buffer_ring().init(slot, C::consumer_warps);
+        C::tile_buffer_ring().init(lane_id(), C::consumer_warps);
     if constexpr (C::cuts)
-        C::landing_ring(p).init(other_slot, 1, C::cutter_warps);
+        C::landing_ring(p).init(lane_id(), 1, C::cutter_warps);
     ptx::publish_barriers();
 }
 
@@ -80,7 +79,8 @@ __device__ __forceinline__ void run(const tb_sm90_params &p) {
     constexpr int first_cutter = C::consumer_warps + 4;
     int warp = uniform(int(threadIdx.x / 32));
     if (warp < C::consumer_warps) {
-        init_barriers<C>(p, warp);
+        if (warp == 0)
+            init_barriers<C>(p);
         C::await_barriers(p);
         ptx::grow_registers_to<C::consumer_registers>();
         std::conditional_t<TB_SM90_IS_DMMA(C::summation), DmmaConsumer<C>, Consumer<C, LoopOf<C>>>(p, warp)

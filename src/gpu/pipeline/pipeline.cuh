@@ -22,11 +22,11 @@ struct Ring {
     __device__ ptx::Barrier full(int at) const { return {barriers + bytes_per_slot * at}; }
     __device__ ptx::Barrier empty(int at) const { return {barriers + bytes_per_slot * at + 8}; }
 
-    // Each slot needs a thread that gives its number as `at`.
-    __device__ void init(int at, uint32_t users, uint32_t fillers = 1) const {
-        if (at < size) {
-            full(at).init(fillers);
-            empty(at).init(users);
+    // Call from a whole warp.
+    __device__ void init(int lane, uint32_t users, uint32_t fillers = 1) const {
+        if (lane < size) {
+            full(lane).init(fillers);
+            empty(lane).init(users);
         }
     }
 
@@ -150,8 +150,8 @@ class TileQueue {
     __device__ TileQueue(uint32_t address, const tb_tile_source &source)
         : ring{address, source.queue_depth} {}
 
-    // As a Ring's. `readers` counts the threads and warps that pop each tile, in the whole worker.
-    __device__ void init(int at, uint32_t readers) const { ring.init(at, readers); }
+    // From a whole warp. `readers` counts the threads and warps that pop each tile, in the whole worker.
+    __device__ void init(int lane, uint32_t readers) const { ring.init(lane, readers); }
 
     // The life of the scheduling warp, in the worker's first block.
     template <class Numbers = Dealer>
