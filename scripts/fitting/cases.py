@@ -23,10 +23,10 @@ WIDTHS = [256, 384, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 3584, 4096, 46
 UNEVEN = "--dtype f16 --groups 524,1062,1556,646,2501,332,448,3510,271,703,364,87,1305,2058,151,866"
 LARGE = ["--dtype f16 --shape 8192x8192x4096", "--shape 4096", "--shape 8192"]
 
-# The products whose speed docs/performance.md reports. They are timed with more care, and held to more.
+# The products in docs/performance.md, and a few like them. They are timed with more care, and held to more.
 HEADLINES = {
     "gemm-large": [f"{case} --layout {layout}" for case in LARGE for layout in ("rrr", "rcr", "crr", "ccr")],
-    "gemm-mid": ["--shape 1024", "--shape 2048", "--shape 3000x5000x2000"],
+    "gemm-mid": ["--shape 1024", "--shape 2048", "--shape 2304x1792x2048", "--shape 3000x5000x2000"],
     "gemm-odd": ["--shape 4095x4097x4099"],
     "gemm-thin": ["--shape 16x8192x8192", "--shape 128x14336x4096", "--shape 256x256x65536"],
     "decode": [f"--layout rcr --shape {rows}x4608x3584" for rows in (1, 8, 48)],
@@ -34,16 +34,6 @@ HEADLINES = {
     "fp8-block": [f"--dtype e4m3 --scales {scales} --shape 4096" for scales in ("block", "square")],
     "sparse": ["--sparse a --layout rcr --shape 8192"],
     "bmm": ["--count 64 --shape 1024", "--count 256 --shape 1024x1024x64", "--count 4096 --shape 64"],
-    "decoded": [
-        "--dtype e4m3 --scales mx --shape 1024",
-        "--dtype e4m3 --scales mx --shape 4096",
-        "--dtype e4m3 --scales mx --layout crr --shape 4096",
-        "--dtype f32 --gather a --shape 32768x64x1024",
-    ],
-    "swiglu-pass": [
-        "--dtype e4m3 --activation swiglu --shape 512",
-        "--dtype e4m3 --activation swiglu-gradient --shape 16384x2048x512",
-    ],
     "tiny": [
         "--dtype f64 --count 500000 --shape 4",
         "--dtype f64 --count 200000 --shape 8",
@@ -51,7 +41,9 @@ HEADLINES = {
     ],
     "bmm-mid": [
         "--dtype f64 --count 40000 --shape 23",
+        "--dtype f64 --count 10000 --shape 40",
         "--dtype f64 --count 2000 --shape 100",
+        "--dtype f64 --count 15000 --shape 56x9x56",
         "--dtype f64 --count 30000 --shape 10x100x10",
         "--dtype f32 --count 10000 --shape 64",
         "--dtype c64 --count 30000 --shape 24",
@@ -76,7 +68,24 @@ HEADLINES = {
     ],
     "mxfp4": [f"--b-dtype e2m1 --scales mx --shape {rows}x8192x8192" for rows in (16, 64, 256, 2048)],
     "dgemm-native": [f"--dtype f64 --layout ccc --precision ieee --shape {side}" for side in (4096, 8192)],
-    "dgemm": [f"--dtype f64 --layout ccc --shape {shape}" for shape in (4096, 8192, "8192x8192x2048")],
+    "dgemm-update": [
+        "--dtype f64 --layout ccc --beta 1 --shape 8192x8192x64",
+        "--dtype f64 --layout ccc --beta 1 --shape 8192x8192x256",
+        "--dtype f64 --layout rcc --beta 1 --shape 1354x2172x16",
+    ],
+    "tall": [
+        f"--op {op} --dtype {dtype} --layout ccc --shape 256x256x200000"
+        for op, dtype in (("syrk", "f32"), ("syrk", "f64"), ("herk", "c128"))
+    ],
+    "plane-waves": [
+        "--dtype c128 --layout ccc --shape 60000x400x800",
+        "--dtype c128 --layout rcc --shape 130x130x12011",
+    ],
+    "sgemm-native": [
+        f"--dtype {dtype} --layout ccc --precision ieee --shape 4096" for dtype in ("f32", "c64")
+    ],
+    "zgemm-native": ["--dtype c128 --layout ccc --precision ieee --shape 4096"],
+    "dgemm": [f"--dtype f64 --layout ccc --shape {shape}" for shape in (3072, 4096, 8192, "8192x8192x2048")],
     "zgemm": [f"--dtype c128 --layout ccc --shape {shape}" for shape in (2048, 4096, "1024x8192x4096")],
     "trmm": [
         "--op trmm --shape 8192",
@@ -85,6 +94,18 @@ HEADLINES = {
         "--op trmm --dtype f32 --layout ccc --side right --shape 1024",
     ],
 }
+
+# Methods and sizes that the random cases seldom reach.
+RARE = [
+    "--dtype c128 --layout ccc --precision ieee --shape 6144",
+    "--dtype c128 --layout rcc --shape 400x400x60000",
+    "--dtype e4m3 --scales mx --shape 1024",
+    "--dtype e4m3 --scales mx --shape 4096",
+    "--dtype e4m3 --scales mx --layout crr --shape 4096",
+    "--dtype f32 --gather a --shape 32768x64x1024",
+    "--dtype e4m3 --activation swiglu --shape 512",
+    "--dtype e4m3 --activation swiglu-gradient --shape 16384x2048x512",
+]
 
 
 class Draw(random.Random):
@@ -279,8 +300,9 @@ KINDS: dict[Callable[[Draw], str | None], float] = {
 
 
 def cases(seed: int) -> Iterator[str]:
-    """The headlines, then random cases without end. Any first part of those is a fair sample."""
+    """The fixed cases, then random cases without end. Any first part of those is a fair sample."""
     yield from (f"--name {name} {case}" for name, group in HEADLINES.items() for case in group)
+    yield from RARE
     draw = Draw(seed)
     while True:
         kind = draw.choices(list(KINDS), list(KINDS.values()))[0]

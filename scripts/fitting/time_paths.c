@@ -143,7 +143,7 @@ static tileblas_status time_case(const tb_benchmark *c, tb_random *random) {
     bool is_named = strcmp(c->row, "-") != 0, is_long = best > 100e-6;
     double luck = is_long ? 1.3 : 2.5;
     rank(&f, is_named ? 1.05 : luck, random);
-    size_t count = 0, most = is_long ? 6 : 12;
+    size_t count = 0, most = is_long && !is_named ? 6 : 12;
     for (entry *e = f.entries; e < f.entries + f.count && count < most; e++)
         if (e->choice.seconds < too_slow)
             runners[count++] = (tb_runner){.run = run_entry, .workload = &workload, .state = e};

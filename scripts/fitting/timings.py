@@ -89,7 +89,7 @@ class Timings:
         return self.predict_handles(self.handles[rows])
 
     def offered(self, case: Case, ours_only: bool) -> Indices:
-        return case.rows[self.paths[case.rows] != "cublaslt"] if ours_only else case.rows
+        return case.rows[~np.char.endswith(self.paths[case.rows], "cublaslt")] if ours_only else case.rows
 
     def choose(self, case: Case, ours_only: bool = False, wins_only: bool = False) -> tuple[str, int | None]:
         """The path that dispatch takes, or "" if it declines; and any timing of it with that plan."""

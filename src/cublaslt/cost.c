@@ -54,7 +54,7 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
     double depth = w.k + f->extra_depth + (problem->c.data && dtype == TILEBLAS_F64 ? c->f64_c_depth : 0);
     double math = (tb_dtype_is_complex(dtype) ? 8 : 2) * area * depth / rate;
     double traffic = tb_traffic_seconds(bytes_of(problem, output) / w.calls, c->share_of_bandwidth, device);
-    double latency = f->root_k_seconds * sqrt(w.k);
+    double latency = f->root_k_seconds * sqrt(w.k) * pow(area / (area + c->split_area), 0.25);
     bool is_vector = w.m == 1 || w.n == 1;
     if (is_vector) {
         math = 0;
@@ -77,7 +77,10 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
     double tail = f->tail_seconds + f->tail_k_seconds * fmin(w.k, 8192); // cannot outlast the work
     double start = (is_vector ? c->vector_start_seconds : c->start_seconds) +
                    c->miss_seconds * tb_miss_rate(problem, device);
-    return w.calls * (start + hypot(busy + busy * tail / (busy + tail), latency));
+    busy *= tb_has_scales(problem) ? c->scaling : 1;
+    busy += c->idle_seconds * sqrt(math * w.matrices / w.calls / 1e-6);
+    return tb_write_seconds(&c->writes, problem, device) +
+           w.calls * (start + hypot(busy + busy * tail / (busy + tail), latency));
 }
 
 // From the time of the dense product. Only large single calls of syrk and trsm have been timed, so the others

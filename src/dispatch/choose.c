@@ -133,7 +133,9 @@ static const char *doubt_of_a_win(const search *s) {
     // takes less time over one launch of ours than over cuBLAS's call, but more over a method's launches.
     // Of small products, only cuBLAS's gemm has been timed.
     const double margin = 1.12;
-    double least_saving = best->path.rows[1] ? 15e-6 : s->problem->structure == TB_GENERAL ? 0 : 3e-6;
+    double least_saving = s->problem->structure == TB_GENERAL ? 0 : 3e-6;
+    if (best->path.rows[1])
+        least_saving = 15e-6;
     if (margin * best->seconds + least_saving < tb_cublas_seconds(s->problem, s->target->device))
         return NULL;
 #endif

@@ -6,6 +6,12 @@
 
 #include <math.h>
 
+// How much of the output's time at the memory's peak shows beside the rest of a kernel: always, and on top of
+// that where its lines are misaligned, and where c is read.
+typedef struct tb_write_costs {
+    double exposed, misaligned, updated;
+} tb_write_costs;
+
 typedef struct tb_costs {
     double share_of_bandwidth; // of the memory's peak, where a kernel has no figure of its own
     double cached_bytes;       // operands of this size are as likely as not to be in L2
@@ -19,12 +25,13 @@ typedef struct tb_costs {
 
     struct tb_wgmma_costs {
         double start_seconds, pair_start_seconds, light_start_seconds, crowded_start_seconds;
-        double miss_seconds, share_of_bandwidth;
+        double miss_seconds, share_of_bandwidth, streamed_share_of_bandwidth;
         double throttling;                    // of the clock, with tensor cores busy on every SM
         double step_clocks, lone_step_clocks; // beside a block of k's wgmmas; "lone" is with one warpgroup
         double promotion_clocks, promotion_col_clocks; // in their place, where sums are promoted
         double plane_promotion, lone_promotion, block_scaling, square_scaling;
-        double gathering, sparsity, swiglu_clocks, swiglu_gradient_clocks; // the last two, for each tile
+        double gathering, sparsity;
+        double swiglu_clocks, swiglu_gradient_clocks;          // for each tile
         double row_clocks, line_row_clocks, sector_row_clocks; // TMA's: aligned, across lines, across sectors
         double multicast; // a block's share of those, for a factor that its pair shares
         double l2_row_clocks, warm_l2_row_clocks, straddling;  // L2's, when every SM loads
@@ -36,6 +43,11 @@ typedef struct tb_costs {
         double sharing;                  // what is left of that if another block goes on meanwhile
         double last_stores, last_writes; // how much of the last round's shows
         double rereading;                // of a group's b, for each row of tiles
+        double lone_rereading;           // the same without a pair
+        double group_start_seconds;
+        double load_throttling;                // of a long run, for the power that small tiles spend on loads
+        double scale_clocks, scale_col_clocks; // as addend_clocks and c_clocks
+        tb_write_costs writes;
     } wgmma;
 
     // The Hopper kernel where it cuts f32 into planes, or widens FP4.
@@ -51,18 +63,21 @@ typedef struct tb_costs {
 
     struct tb_small_costs {
         double start_seconds, miss_seconds, share_of_bandwidth;
-        double exposed_traffic, exposed_writes, exposed_work; // where something else takes longer
-        double line_clocks, l2_line_clocks; // for 128 bytes, at the SM and when every SM loads
+        double exposed_traffic, exposed_work; // where something else takes longer
+        double line_clocks, l2_line_clocks;   // for 128 bytes, at the SM and when every SM loads
         double straddling_lines, straddling_sectors, short_lines; // what other lines cost beside those
         double step_clocks, latency_clocks, cold_latency_clocks;  // the last is added without a prefetch
         double tile_clocks, col_clocks;                           // writing a tile, and each of its columns
         double addend_clocks, addend_col_clocks, activation_col_clocks; // what c or a bias adds to those
         double join_col_clocks, join_block_clocks, uneven_clusters;
+        double throttling; // of the clock, with every SM at work
+        tb_write_costs writes;
     } small;
 
     // Hopper's rounds of tiles that differ in time.
     struct tb_rounds_costs {
         double thin_wave; // how much of its idle workers' time the last wave saves
+        double late_wave; // and after many waves, when their share of the power raises the clock
         double longest_triangle, longest_group;
         double padding; // the time of rows after a group's end, over that of real ones
         double ragged_tail;
@@ -79,6 +94,7 @@ typedef struct tb_costs {
         double pair_triangle_tail, uneven_groups;
         double trimmed_slowdown, trimmed_step_clocks, turned_stores;
         double least_tile_clocks; // between two tiles, however little of them is stored
+        tb_write_costs writes;
     } dmma;
 
     struct tb_tiled_costs {
@@ -91,6 +107,9 @@ typedef struct tb_costs {
         double thread_clocks, tile_latency_clocks, lone_output, lone_output_threads;
         double join_clocks, join_block_clocks, busy_join; // of a cluster
         double uneven_tail, longest_triangle, longest_group, group_clocks;
+        double many_groups; // what the logarithm of their number adds to longest_group
+        double pass_clocks, pass_load_clocks, element_clocks; // where elements are written one by one
+        tb_write_costs writes;
         struct tb_tiled_family {
             double math;                      // over the time at the peak rate
             double copy_clocks;               // for each element of a panel
@@ -111,6 +130,7 @@ typedef struct tb_costs {
         double block_clocks, row_clocks, term_clocks, complex_term, byte_clocks;
         double gather_clocks, gather_bytes;             // a row of a column-major b, if columns are this long
         double row_seconds, term_seconds, byte_seconds; // of latency
+        tb_write_costs writes;
     } outer;
 
     // A slot is the issue of one warp's instruction.
@@ -127,6 +147,9 @@ typedef struct tb_costs {
         double step_clocks, stage_clocks, patch_clocks; // of a patch
         double walk_clocks, byte_clocks;                // for an element that is walked over, and any byte
         double life_clocks, wait_clocks, lone_work;     // of a block that has its SM to itself
+        double lone_walk_clocks;                        // the same, for each element that a thread walks over
+        double miss_seconds;
+        tb_write_costs writes;
     } tailored;
 
     struct tb_plain_costs {
@@ -162,8 +185,7 @@ typedef struct tb_costs {
     } planes;
 
     struct tb_residues_costs {
-        double launch_seconds, share_of_bandwidth, throttling;
-        double survey_share_of_bandwidth, line_byte_seconds; // one block surveys the whole of a line
+        double share_of_bandwidth, throttling;
     } residues;
 
     struct tb_cublas_costs {
@@ -174,6 +196,11 @@ typedef struct tb_costs {
         double straddling;    // on its latency, where lines do not start at multiples of 128 bytes
         double f64_c_depth;   // what reading c adds to extra_depth
         double trmm;          // over the dense product
+        double scaling;       // of FP8
+        double split_area;    // an output this small lets it split k much further
+        double idle_seconds;  // what SMs that idle in uneven waves cost a product of a microsecond; it grows
+                              // by the root
+        tb_write_costs writes;
         double solve_row_seconds, solve_byte_seconds; // its trsm's, beyond the products; a byte is one of b
         double syrk_step_seconds, complex_syrk_step_seconds; // for each step of k, which it does not split
         struct tb_cublas_family {
@@ -194,14 +221,16 @@ typedef struct tb_tcgen05_costs {
     double scattered_per_clock; // elements that are stored one by one
 } tb_tcgen05_costs;
 
-// A factor on the fallback's time, so that a tie goes to a kernel of ours and cuBLASLt stays unopened.
-#define TB_LT_HANDICAP 1.05
-
 extern const tb_costs tb_hopper_costs;
 extern const tb_tcgen05_costs tb_blackwell_costs;
 
 static inline const tb_costs *tb_costs_of(const tb_device *device) {
     return device->costs ? device->costs : &tb_hopper_costs;
+}
+
+// A cluster has to lie within one group of SMs, so those of more than two leave some unused.
+static inline int tb_sms_for_clusters(int blocks, const tb_device *device) {
+    return blocks > 2 ? device->sm_count * 25 / 27 : device->sm_count;
 }
 
 // The time of two things that go on at once, and get in each other's way where they take about as long.
@@ -211,6 +240,16 @@ static inline double tb_overlapped(double x, double y) {
 
 static inline double tb_traffic_seconds(double bytes, double share_of_bandwidth, const tb_device *device) {
     return bytes / (share_of_bandwidth * device->bytes_per_second);
+}
+
+// What writing the output adds to a kernel. Lines that start inside a sector make memory read it first.
+static inline double tb_write_seconds(const tb_write_costs *c, const tb_problem *problem,
+                                      const tb_device *device) {
+    const tileblas_matrix *d = &problem->d;
+    int64_t line_bytes = tb_max(tb_abs(d->row_stride), tb_abs(d->col_stride)) * tb_dtype_size(d->dtype);
+    double misalignment = (line_bytes % 16 ? 0.5 : 0) + (line_bytes % 32 ? 0.5 : 0);
+    double share = c->exposed + misalignment * c->misaligned + (problem->c.data ? c->updated : 0);
+    return tb_traffic_seconds(share * tb_output_bytes(problem), 1, device);
 }
 
 // The chance that a load has to go past L2: small operands have mostly just been written or used.

@@ -25,7 +25,8 @@ static double count_rounds(const launch *l) {
     if (p->batching == TB_RAGGED_K)
         return tb_overlapped(rounds, 1 + c->longest_group * log((double)p->count));
     if (p->batching != TB_RAGGED_M)
-        return ceil(rounds) - c->thin_wave * (ceil(rounds) - rounds);
+        return ceil(rounds) -
+               fmin(c->thin_wave + c->late_wave * rounds / (rounds + 4), 1) * (ceil(rounds) - rounds);
     double full =
         (double)(p->m * tb_ceil_div(p->n, tiling->shape.tile_n)) / tiling->shape.tile_m / tiling->workers;
     return fmax(full + c->padding * (rounds - full) + c->ragged_tail, 1);
@@ -50,6 +51,11 @@ static loads loads_of(const struct tb_wgmma_costs *c, tileblas_matrix factor, in
                    rows * (shared ? c->multicast : 1) * per_row};
 }
 
+// Tiles that all run at once move through k together, and then the widest loses nothing by not being paired.
+static bool runs_in_step(const launch *l) {
+    return tb_is_dense(l->problem) && !l->problem->slice_k && l->tiling.tiles <= l->tiling.workers;
+}
+
 static double loading_clocks(const launch *l) {
     const struct tb_wgmma_costs *c = &l->costs->wgmma;
     const tb_sm90_shape *shape = l->variant->shape;
@@ -61,11 +67,8 @@ static double loading_clocks(const launch *l) {
             (double)TB_SM90_A_BYTES(shape->tile_m, shape->traits) / (shape->tile_m * TB_BLOCK_BYTES);
         a = (loads){share * a.rows, share * a.clocks};
     }
-    // Tiles that all run at once move through k together, and then the widest loses nothing by not being
-    // paired.
-    bool in_step = tb_is_dense(p) && !p->slice_k && l->tiling.tiles <= l->tiling.workers;
     bool warm = tb_sm90_fetches_ahead(l->variant, p, l->device);
-    double from_l2 = fmin(a.rows + b.rows, in_step ? 256 : INFINITY) * l->load *
+    double from_l2 = fmin(a.rows + b.rows, runs_in_step(l) ? 256 : INFINITY) * l->load *
                      (warm ? c->warm_l2_row_clocks : c->l2_row_clocks);
     double latency =
         (warm ? c->warm_latency_clocks : c->latency_clocks) / (tb_sm90_stages(l->variant, p) - 1);
@@ -118,7 +121,16 @@ static double epilogue_clocks(const launch *l) {
     double columns = (double)tb_min(l->variant->shape->tile_n, tb_round_up(p->n, 64)) * consumer_warps(l);
     bool has_curve = p->activation > TILEBLAS_RELU && !tb_has_swiglu(p);
     return (p->c.data || p->bias.data ? c->addend_clocks : 0) +
+           (tb_has_scales(p) ? c->scale_clocks + columns * c->scale_col_clocks : 0) +
            columns * ((p->c.data ? c->c_clocks : 0) + (has_curve ? c->activation_clocks : 0));
+}
+
+// Of shared memory and of L2, for the same arithmetic, beyond those of the largest pair of tiles.
+static double extra_loads(const launch *l) {
+    const tb_sm90_shape *block = l->variant->shape;
+    const tb_worker_shape *worker = &l->tiling.shape;
+    double of_l2 = runs_in_step(l) ? 1 : 128.0 / worker->tile_m + 128.0 / worker->tile_n;
+    return 128.0 / block->tile_m + 128.0 / block->tile_n + of_l2 - 2.5;
 }
 
 static double wgmma_seconds(const launch *l) {
@@ -138,16 +150,20 @@ static double wgmma_seconds(const launch *l) {
     double factors = tb_view_bytes(&p->a) + tb_view_bytes(&p->b);
     // Several rows of tiles may read a group's b, and not all of them find it in L2.
     if (p->batching == TB_RAGGED_M)
-        factors += c->rereading * tb_view_bytes(&p->b) *
+        factors += (l->variant->paired ? c->rereading : c->lone_rereading) * tb_view_bytes(&p->b) *
                    fmin((double)p->m / (double)p->count / l->tiling.shape.tile_m, 2);
     double bytes = factors * (p->planes ? p->planes->count : 1) + tb_view_bytes(&p->c) +
                    tb_view_bytes(&p->preactivation) + written;
 
+    double share = tb_sm90_streams_factors(p, &l->tiling, l->device) ? c->streamed_share_of_bandwidth
+                                                                     : c->share_of_bandwidth;
     double start = l->variant->paired ? c->pair_start_seconds : c->start_seconds;
     if (l->variant->light)
         start = l->per_sm > 1 ? c->crowded_start_seconds : c->light_start_seconds;
-    return start + c->miss_seconds * tb_miss_rate(p, l->device) +
-           tb_overlapped(working, tb_traffic_seconds(bytes, c->share_of_bandwidth, l->device));
+    start += tb_is_ragged(p) ? c->group_start_seconds : 0;
+    working = tb_throttled(working, c->load_throttling * extra_loads(l), l->device);
+    return start + c->miss_seconds * tb_miss_rate(p, l->device) + tb_write_seconds(&c->writes, p, l->device) +
+           tb_overlapped(working, tb_traffic_seconds(bytes, share, l->device));
 }
 
 // ---- wgmma on factors that the kernel converts ----
@@ -232,7 +248,8 @@ static double dmma_seconds(const launch *l) {
     if (p->slice_k)
         start = shape->traits & TB_SM90_TRIMMED ? c->trimmed_slice_start_seconds : c->slice_start_seconds;
     start += (variant->paired ? c->pair_seconds : 0) + (buffered ? c->buffer_seconds : 0);
-    return start + tb_overlapped(working, tb_traffic_seconds(tb_problem_bytes(p), share, l->device));
+    return start + tb_write_seconds(&c->writes, p, l->device) +
+           tb_overlapped(working, tb_traffic_seconds(tb_problem_bytes(p), share, l->device));
 }
 
 double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, const tb_target *target) {

@@ -1,6 +1,5 @@
 // From a plan to the kernel's parameters.
 #include "core/error.h"
-#include "gpu/costs.h"
 #include "gpu/runtime/workspace.h"
 #include "methods/split_k.h"
 #include "sm90/variant.h"
@@ -80,16 +79,6 @@ static tb_sm90_mma choose_mma(const tb_sm90_params *params) {
     return a == TILEBLAS_I8 ? TB_MMA_I8 : TB_MMA_TF32;
 }
 
-// In one wave that is bound by memory, all tiles want a block of a factor at the same time and never again.
-static bool streams_factors(const tb_problem *problem, const tb_tile_source *source,
-                            const tb_device *device) {
-    const tb_schedule *s = &source->schedule;
-    double bytes = tb_view_bytes(&problem->a) + tb_view_bytes(&problem->b);
-    double arithmetic = tb_problem_flops(problem) / tb_peak_flops(device, problem->a.dtype, true);
-    return tb_is_dense(problem) && s->tiles_m * s->tiles_n * s->count * s->slices <= source->workers &&
-           bytes > (double)device->l2_bytes && bytes / device->bytes_per_second > 2 * arithmetic;
-}
-
 // The kernel, and then the pass that adds up its shares of the weights' gradients.
 static tileblas_status launch_with_row_sums(tb_sm90_shape *shape, tb_grid grid, tb_sm90_params *params,
                                             const tb_target *target) {
@@ -111,6 +100,7 @@ static tileblas_status launch_kernel(const void *config, const tb_problem *probl
     const tb_sm90_variant *variant = config;
     tb_sm90_shape *shape = variant->shape;
     bool is_dmma = TB_SM90_IS_DMMA(shape->summation);
+    tb_tiling tiling = tb_sm90_tiling(variant, problem, target);
     tb_sm90_params params = {
         .source = *source,
         .stages = tb_sm90_stages(variant, problem),
@@ -122,7 +112,7 @@ static tileblas_status launch_kernel(const void *config, const tb_problem *probl
                         (problem->activation && !tb_has_swiglu(problem)),
         .a_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_A),
         .b_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_B),
-        .streams_factors = streams_factors(problem, source, target->device),
+        .streams_factors = tb_sm90_streams_factors(problem, &tiling, target->device),
         .planes = problem->planes ? *problem->planes : tb_single_plane(),
         .problem = *problem,
     };

@@ -117,13 +117,7 @@ static setting setting_of(const tb_small_shape *shape, const tb_problem *p, cons
         .latency_clocks = c->latency_clocks + (1 - warm_share(p, device)) * c->cold_latency_clocks,
         .output_clocks = c->tile_clocks + addends * c->addend_clocks + col_clocks * shape->tile_n,
         .traffic_seconds = traffic / c->share_of_bandwidth,
-        .other_seconds = c->exposed_traffic * traffic +
-                         c->exposed_writes * tb_traffic_seconds(tb_output_bytes(p), 1, device)};
-}
-
-// A cluster has to lie within one group of SMs, so those of more than two leave some unused.
-static int usable_sms(int ranks, const tb_device *device) {
-    return ranks > 2 ? device->sm_count * 25 / 27 : device->sm_count;
+        .other_seconds = c->exposed_traffic * traffic + tb_write_seconds(&c->writes, p, device)};
 }
 
 // What a mean tile copies of a factor in a step, in aligned lines of 128 bytes that would take as long.
@@ -144,7 +138,7 @@ static double seconds_of(const setting *s, const product *p, plan how, double ti
     const struct tb_small_costs *c = s->c;
     int tile_n = s->shape->tile_n, steps = (p->steps + how.ranks - 1) / how.ranks;
     layout l = lay_out(p, tile_n, how);
-    double blocks = tiles * how.ranks, per_sm = ceil(blocks / usable_sms(how.ranks, s->device));
+    double blocks = tiles * how.ranks, per_sm = ceil(blocks / tb_sms_for_clusters(how.ranks, s->device));
     double load = blocks / per_sm / s->device->sm_count;
     double waves = ceil(
         per_sm / tb_min32(s->shape->blocks_per_sm, TB_SM_SHARED_BYTES / (l.bytes + TB_SYSTEM_SHARED_BYTES)));
@@ -159,12 +153,13 @@ static double seconds_of(const setting *s, const product *p, plan how, double ti
     double step =
         steps > l.stages ? tb_overlapped(c->step_clocks, s->latency_clocks / (l.stages - 1)) : c->step_clocks;
     double working = tb_overlapped(busy, waves * (steps * step + output)) / s->device->clock_hz;
+    working *= 1 + c->throttling * load;
     return fmax(working + s->other_seconds, s->traffic_seconds + c->exposed_work * working);
 }
 
 // The lowest tile that still gives each block an SM of its own.
 static int shortened_height(const product *p, int64_t tile_columns, int ranks, const tb_device *device) {
-    int64_t tiles_down = usable_sms(ranks, device) / (tile_columns * ranks);
+    int64_t tiles_down = tb_sms_for_clusters(ranks, device) / (tile_columns * ranks);
     int64_t height = tiles_down ? tb_round_up(tb_ceil_div(p->m, tiles_down), UNIT) : TB_SMALL_ROWS;
     return (int)tb_min(tb_max(height, LOWEST_TILE), TB_SMALL_ROWS);
 }

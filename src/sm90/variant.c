@@ -1,5 +1,7 @@
 #include "sm90/variant.h"
 
+#include "gpu/costs.h"
+
 #include <math.h>
 
 enum { HALF_AN_SM_BYTES = TB_SM_SHARED_BYTES / 2 - TB_SYSTEM_SHARED_BYTES };
@@ -94,4 +96,12 @@ tb_problem tb_sm90_row_sums(const tb_sm90_shape *shape, const tb_problem *proble
 bool tb_sm90_fetches_ahead(const tb_sm90_variant *variant, const tb_problem *problem,
                            const tb_device *device) {
     return variant->light && tb_problem_bytes(problem) < (double)device->l2_bytes / 4;
+}
+
+// In one wave that is bound by memory, all tiles want a block of a factor at the same time and never again.
+bool tb_sm90_streams_factors(const tb_problem *problem, const tb_tiling *tiling, const tb_device *device) {
+    double bytes = tb_view_bytes(&problem->a) + tb_view_bytes(&problem->b);
+    return tb_is_dense(problem) && tiling->tiles <= tiling->workers && bytes > (double)device->l2_bytes &&
+           bytes / device->bytes_per_second >
+               2 * tb_problem_flops(problem) / tb_peak_flops(device, problem->a.dtype, true);
 }

@@ -43,6 +43,9 @@ tb_tiling tb_sm90_tiling(const tb_sm90_variant *variant, const tb_problem *probl
 bool tb_sm90_fetches_ahead(const tb_sm90_variant *variant, const tb_problem *problem,
                            const tb_device *device);
 
+// Whether the factors are the first to be evicted from L2.
+bool tb_sm90_streams_factors(const tb_problem *problem, const tb_tiling *tiling, const tb_device *device);
+
 // The stages that fit in the variant's shared memory, and the bytes that it then takes.
 int tb_sm90_stages(const tb_sm90_variant *variant, const tb_problem *problem);
 size_t tb_sm90_shared_bytes(const tb_sm90_variant *variant, const tb_problem *problem);

@@ -30,7 +30,7 @@ static const struct {
     // They would be a little faster, but a veto would cost more than a tenth.
     {{TB_GEMM, TILEBLAS_C128, .m = 320, .n = 32768, .k = 8192}, "dmma_*"},
     {{TB_GEMM, TILEBLAS_C128, .m = 1536, .n = 1536, .k = 1536}, "[cd]*"},
-    {{TB_GEMM, TILEBLAS_F64, .m = 3072, .n = 3072, .k = 3072}, "[df]*"},
+    {{TB_GEMM, TILEBLAS_F64, .m = 2560, .n = 2560, .k = 2560}, "[df]*"},
 };
 
 START_TEST(residues_are_chosen_where_they_pay) {

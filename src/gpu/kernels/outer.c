@@ -32,7 +32,7 @@ static double seconds_of(const tb_problem *p, const tb_device *device) {
     double waiting = c->miss_seconds * tb_miss_rate(p, device) +
                      rows * (c->row_seconds + c->term_seconds * k * term_clocks) + c->byte_seconds * size;
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), c->share_of_bandwidth, device);
-    return c->start_seconds + tb_epilogue_seconds(p, device) +
+    return c->start_seconds + tb_epilogue_seconds(p, device) + tb_write_seconds(&c->writes, p, device) +
            tb_overlapped(tb_overlapped(busy, waiting), traffic);
 }
 

@@ -225,10 +225,9 @@ static double count_blocks(const tb_problem *p, const cut *c) {
 }
 
 // For which a mean block keeps its SM busy.
-static double block_clocks(const tb_problem *p, const cut *c, const tb_device *device) {
+static double block_clocks(const tb_problem *p, const cut *c, const tb_tailored_route *routes,
+                           const tb_device *device) {
     const struct tb_tailored_costs *costs = &tb_costs_of(device)->tailored;
-    tb_tailored_params t;
-    (void)place(p, c, &t);
     double rows = (double)p->m / (double)tb_ceil_div(p->m, c->m),
            cols = (double)p->n / (double)tb_ceil_div(p->n, c->n);
     double k = (double)summed_depth(p), steps = (double)tb_ceil_div(summed_depth(p), TB_TAILORED_FRAGMENT_K);
@@ -236,7 +235,7 @@ static double block_clocks(const tb_problem *p, const cut *c, const tb_device *d
     double moving = 0;
     for (int i = 0; i < TB_TAILORED_VIEWS; i++)
         moving += elements[i] * (costs->byte_clocks * (double)tb_dtype_size(p->a.dtype) +
-                                 (t.routes[i].way == TB_BY_WALK ? costs->walk_clocks : 0));
+                                 (routes[i].way == TB_BY_WALK ? costs->walk_clocks : 0));
 
     double sums = (double)tb_round_up(p->m, fragment_rows(p)) *
                   (double)tb_round_up(p->n, TB_TAILORED_FRAGMENT_COLS) / count_tiles(p, c);
@@ -251,16 +250,24 @@ static double block_clocks(const tb_problem *p, const cut *c, const tb_device *d
 
 static double seconds_of(const tb_problem *p, const cut *c, const tb_device *device) {
     const struct tb_tailored_costs *costs = &tb_costs_of(device)->tailored;
-    double busy = block_clocks(p, c, device), per_sm = ceil(count_blocks(p, c) / device->sm_count);
+    tb_tailored_params t;
+    (void)place(p, c, &t);
+    double busy = block_clocks(p, c, t.routes, device), per_sm = ceil(count_blocks(p, c) / device->sm_count);
     double waits = (double)(tb_ceil_div(summed_depth(p), c->depth) - 1 + (p->c.data && !c->is_apart));
+    int64_t walked_lines = (t.routes[TB_TAILORED_A].way == TB_BY_WALK ? c->m : 0) +
+                           (t.routes[TB_TAILORED_B].way == TB_BY_WALK ? c->n : 0);
+    double walking = costs->lone_walk_clocks * (double)(walked_lines * summed_depth(p)) / (32 * c->warps);
     // An SM has four tensor cores.
-    double alone =
-        costs->life_clocks + costs->wait_clocks * waits + costs->lone_work * busy * fmax(4.0 / c->warps, 1);
-    double clocks =
-        tb_overlapped(per_sm * busy, ceil(per_sm * c->warps / (double)TB_TAILORED_SM_WARPS) * alone);
+    double alone = costs->life_clocks + walking + costs->wait_clocks * waits +
+                   costs->lone_work * busy * fmax(4.0 / c->warps, 1);
+    double waves = ceil(per_sm * c->warps / (double)TB_TAILORED_SM_WARPS);
+    double clocks = tb_overlapped(per_sm * busy, waves * alone);
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), costs->share_of_bandwidth, device);
-    return costs->start_seconds + tb_overlapped(clocks / device->clock_hz, traffic) +
-           costs->exposed_traffic * traffic;
+    // Blocks run in step only at first. Later, some move data while others multiply.
+    double exposed =
+        (costs->exposed_traffic * traffic + tb_write_seconds(&costs->writes, p, device)) / sqrt(waves);
+    return costs->start_seconds + costs->miss_seconds * tb_miss_rate(p, device) + exposed +
+           tb_overlapped(clocks / device->clock_hz, traffic);
 }
 
 // The variant of a forced plan is the number of warps. For any other, the time is infinite.

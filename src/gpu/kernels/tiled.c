@@ -65,6 +65,10 @@ static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool
                         f->chain_clocks * copies / tb_tiled_threads(shape)};
 }
 
+static bool writes_one_by_one(const tb_problem *p) {
+    return tb_is_fused(p) || !tb_elements_are_whole(p);
+}
+
 // Setting a tile up, adding the sums of its warps and blocks, and writing it.
 static clocks tile_clocks(const struct tb_tiled_costs *c, const tb_tiled_shape *shape, const tb_problem *p,
                           int cluster) {
@@ -76,23 +80,19 @@ static clocks tile_clocks(const struct tb_tiled_costs *c, const tb_tiled_shape *
     if (p->c.data && (shape->dtype == TILEBLAS_F64 || shape->dtype == TILEBLAS_C128))
         work += c->f64_c_clocks * sums * in_use / cluster;
     double joining = cluster > 1 ? c->join_clocks + c->join_block_clocks * cluster : 0;
-    return (clocks){work + c->thread_clocks * threads + c->busy_join * joining,
-                    work * (c->lone_output + c->lone_output_threads / threads) + c->tile_latency_clocks +
-                        joining};
-}
-
-// A cluster has to lie within one group of SMs, so large ones leave some unused.
-static double usable_sms(int cluster, const tb_device *device) {
-    if (cluster <= 2)
-        return device->sm_count;
-    return device->sm_count * (cluster <= 4 ? 0.91 : 0.85);
+    double lone_elements = writes_one_by_one(p) ? sums * in_use / cluster : 0;
+    int loads = (p->c.data != NULL) + (p->bias.data != NULL) + tb_has_scales(p);
+    return (clocks){
+        work + c->thread_clocks * threads + c->busy_join * joining + lone_elements * c->element_clocks,
+        lone_elements / threads * (c->pass_clocks + loads * c->pass_load_clocks) +
+            work * (c->lone_output + c->lone_output_threads / threads) + c->tile_latency_clocks + joining};
 }
 
 // Over the mean one, as far as it shows in the time.
 static double longest_tile(const struct tb_tiled_costs *c, const tb_problem *p) {
     if (p->structure == TB_TRIANGULAR)
         return c->longest_triangle;
-    return p->batching == TB_RAGGED_K ? c->longest_group : 1;
+    return p->batching == TB_RAGGED_K ? c->longest_group + c->many_groups * log((double)p->count) : 1;
 }
 
 static double seconds_of(const tb_tiled_shape *shape, const tb_problem *p, tb_tiled_plan plan,
@@ -101,7 +101,7 @@ static double seconds_of(const tb_tiled_shape *shape, const tb_problem *p, tb_ti
     const struct tb_tiled_costs *c = &costs->tiled;
     double splits = plan.cluster, blocks = count_tiles(shape, p, plan.transposed) * splits;
     double steps = ceil(mean_depth(shape, p) / splits / shape->k);
-    double sms = usable_sms(plan.cluster, device);
+    double sms = tb_sms_for_clusters(plan.cluster, device);
     double per_sm = tb_is_dense(p) ? ceil(blocks / sms) : blocks / sms + c->uneven_tail;
     double waves = ceil(blocks / sms / shape->blocks_per_sm);
 
@@ -114,7 +114,8 @@ static double seconds_of(const tb_tiled_shape *shape, const tb_problem *p, tb_ti
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), costs->share_of_bandwidth, device);
     return c->start_seconds + c->miss_seconds * tb_miss_rate(p, device) +
            tb_overlapped(tb_throttled(working, c->throttling, device), traffic) +
-           c->exposed_traffic * traffic + tb_epilogue_seconds(p, device) + tb_repair_seconds(p, device);
+           c->exposed_traffic * traffic + tb_write_seconds(&c->writes, p, device) +
+           tb_repair_seconds(p, device);
 }
 
 tb_tiled_plan tb_plan_tiled(const tb_tiled_shape *shape, const tb_problem *p, const tb_target *target) {
@@ -144,7 +145,7 @@ static int32_t band_for(const tb_tiled_shape *shape, const tb_problem *p, const 
 // A bulk copy takes longer than a store. It gains where the output has to wait for memory, and other blocks
 // can use the SM meanwhile.
 static tb_tiled_output output_for(const tb_tiled_shape *shape, const tb_problem *p, const tb_device *device) {
-    if (tb_is_fused(p) || !tb_elements_are_whole(p))
+    if (writes_one_by_one(p))
         return TB_OUTPUT_ONE_BY_ONE;
     tileblas_matrix d = tb_along_dense_side(&p->d);
     bool is_sums = p->alpha.re == 1 && p->alpha.im == 0 && !p->c.data && d.dtype == tb_sum_dtype(p->a.dtype);
@@ -166,7 +167,7 @@ static size_t shared_bytes(const tb_tiled_shape *s) {
 // A grid starts in the room that the one before leaves, so one that does not fill the GPU piles up on the SMs
 // that come free first. Asking for more shared memory holds each SM to its share, if that is two or more.
 static void leave_no_spare_room(tb_grid *grid, const tb_tiled_shape *shape, const tb_device *device) {
-    int64_t share = (int64_t)ceil(grid->blocks / usable_sms((int)grid->cluster, device));
+    int64_t share = tb_ceil_div(grid->blocks, tb_sms_for_clusters((int)grid->cluster, device));
     if (share > 1 && share < shape->blocks_per_sm)
         grid->shared_bytes = (size_t)tb_max((int64_t)grid->shared_bytes, TB_SM_SHARED_BYTES / (share + 1));
 }

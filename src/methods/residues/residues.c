@@ -151,14 +151,15 @@ typedef struct plan {
     tb_panels panels; // of the first piece
 } plan;
 
-// What a piece takes either way: the survey, and all the launches.
+// What a piece takes either way: the survey, in which one block reads the whole of a line, and all the
+// launches. These constants are not fitted, since timings of whole products cannot tell them from the others.
 static double guard_seconds(const tb_problem *piece, const tb_panels *panels, const tb_device *device) {
-    const struct tb_residues_costs *c = &tb_costs_of(device)->residues;
+    const double share_of_bandwidth = 0.9, line_byte_seconds = 1e-9, launch_seconds = 2e-6;
     double line = (double)(piece->k * tb_dtype_size(piece->a.dtype));
     double lines = (double)(piece->m + (tb_has_one_factor(piece) ? 0 : piece->n));
-    return tb_overlapped(tb_traffic_seconds(lines * line, c->survey_share_of_bandwidth, device),
-                         line * c->line_byte_seconds) +
-           (3 + 3 * ceil(panels->shares)) * c->launch_seconds;
+    return tb_overlapped(tb_traffic_seconds(lines * line, share_of_bandwidth, device),
+                         line * line_byte_seconds) +
+           (3 + 3 * ceil(panels->shares)) * launch_seconds;
 }
 
 // An accepted piece, given the time of the product for its first panel.
