@@ -163,7 +163,7 @@ class Consumer {
     }
 
     // Two operations for each sum take longer than the other warpgroup's block, so they run beside this one's
-    // too. ptxas lets no wgmma stay in flight from one trip of the loop to the next.
+    // too, for as many blocks at a time as ptxas can schedule without a spill.
     template <tb_sm90_mma Mma>
     __device__ __forceinline__ void sum_fp8_by_columns(Sums &total, int blocks) {
         constexpr int together = 4;
