@@ -34,7 +34,7 @@ using LoopOf =
 template <class C, tb_factor Which>
 using LoaderOf = std::conditional_t<C::widens, WideningLoader<C, Which>, Loader<C, Which>>;
 
-// From the first warp. Sharing this out among others makes compute-sanitizer's synccheck lose count.
+// From the first warp. With several at it, compute-sanitizer's synccheck overflowed its table of barriers.
 template <class C>
 __device__ __forceinline__ void init_barriers(const tb_sm90_params &p) {
     constexpr int loaders = 2;

@@ -68,12 +68,10 @@ static tileblas_status open_source(const tb_tiling *tiling, const tb_problem *pr
     double side = sqrt((double)tiling->workers * shape.tile_n / shape.tile_m);
     double tiles_m = (double)tb_ceil_div(problem->m, shape.tile_m);
     int band = (int)ceil(tiles_m / fmax(round(tiles_m / side), 1));
-    // Every entry of the queue has barriers, whose set-up delays a short launch.
-    int entries = (int)fmin(ceil(tiling->tiles / tiling->workers) + 1, TB_MAX_QUEUE_DEPTH);
     *source = (tb_tile_source){.schedule = tb_make_schedule(problem, shape.tile_m, shape.tile_n, band),
                                .workers = tiling->workers,
                                .blocks_per_worker = shape.blocks,
-                               .queue_depth = entries};
+                               .queue_depth = TB_MAX_QUEUE_DEPTH};
     if (tiling->cancels_workers) {
         source->cancels_workers = true;
         source->workers = (int32_t)tiling->tiles;
