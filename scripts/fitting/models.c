@@ -1,6 +1,5 @@
 // The cost models as a module for scripts/fit. It needs no GPU: operands have addresses, but no memory.
 #include "cli/benchmark.h"
-#include "cublaslt/approach.h"
 #include "cublaslt/cost.h"
 #include "dispatch/dispatch.h"
 #include "gpu/costs.h"
@@ -87,13 +86,6 @@ tb_costs *fit_costs(size_t *count) {
     return &costs;
 }
 
-// The fallback's prediction is a bid, not a time. Where it calls a method, the bids have to do.
-static double time_of(const tb_path *path, const timing *t, double predicted) {
-    bool is_bid = path->rows[0] && path->rows[0]->backends == TB_ON_CUBLASLT &&
-                  t->problem.structure != TB_TRIANGULAR_SOLVE && !t->problem.adds_mirror;
-    return is_bid ? tb_lt_approach_to(&t->problem, &t->target).seconds : predicted;
-}
-
 static double predict(const timing *t) {
     if (!t->path.rows[0])
         return tb_cublas_seconds(&t->problem, &device);
@@ -102,7 +94,7 @@ static double predict(const timing *t) {
     tb_target target = t->target;
     target.table = &table;
     tb_prediction prediction = tb_ask(t->path.rows[0], &t->problem, tb_needs(&t->problem), &target);
-    return prediction.refusal ? NAN : time_of(&t->path, t, prediction.seconds);
+    return prediction.refusal ? NAN : prediction.seconds;
 }
 
 void fit_predict(const timing *const *timings, size_t count, double *seconds) {
@@ -115,6 +107,6 @@ const char *fit_choose(const timing *c, bool ours_only, bool wins_only, double *
     tb_request request = {.backend = ours_only ? tb_native_backend(&device) : TILEBLAS_BACKEND_AUTO,
                           .flags = wins_only ? TILEBLAS_WINS_ONLY : 0};
     choice = tb_choose(&c->problem, &c->target, &request, NULL);
-    *seconds = time_of(&choice.path, c, choice.seconds);
+    *seconds = choice.seconds;
     return choice.route.kernel;
 }

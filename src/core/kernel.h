@@ -129,8 +129,13 @@ typedef struct tb_path {
 typedef struct tb_prediction {
     const char *refusal; // why the problem is not taken, as a phrase in static storage; or NULL
     double seconds;
-    tb_path path; // a row leaves itself out, so a kernel's is empty
+    double handicap; // the share by which it counts as slower than that, or faster, when rows are ranked
+    tb_path path;    // a row leaves itself out, so a kernel's is empty
 } tb_prediction;
+
+static inline double tb_bid(const tb_prediction *prediction) {
+    return prediction->seconds * (1 + prediction->handicap);
+}
 
 // A row is a kernel, or a method: that makes simpler problems and hands them back to the table.
 struct tb_kernel {
@@ -158,11 +163,11 @@ extern const char tb_wrong_kind[];
 #define tb_refused(why) ((tb_prediction){.refusal = (why)})
 #define tb_takes(time) ((tb_prediction){.seconds = (time)})
 
-// Whether `x` says more than `y`: it is faster, or its refusal is more telling.
+// Whether `x` says more than `y`: it bids less, or its refusal is more telling.
 static inline bool tb_is_better(const tb_prediction *x, const tb_prediction *y) {
     if (x->refusal)
         return y->refusal == tb_wrong_kind;
-    return y->refusal || x->seconds < y->seconds;
+    return y->refusal || tb_bid(x) < tb_bid(y);
 }
 
 // The abilities that the problem needs.

@@ -142,12 +142,13 @@ static tileblas_status launch(const tb_kernel *kernel, const tb_problem *problem
     return status;
 }
 
-// What the row offers dispatch. A kernel of ours should not lose to a plain call of cuBLASLt, and predictions
+// A kernel of ours should not lose to a plain call of cuBLASLt, and predictions
 // err by a tenth or so, so it has to lead by more. They err less near the card's limits. There, and where the
 // fallback needs passes of its own, a tie is ours and cuBLASLt stays unopened. But doubt returns for runs
 // that are longer than the fit's bursts, in which the card's power decides.
-static double bid_for(const tb_lt_approach *approach, const tb_problem *problem, const tb_device *device) {
-    const double in_doubt = 0.85, on_trust = 1.05, long_seconds = 40e-3;
+static double handicap_of(const tb_lt_approach *approach, const tb_problem *problem,
+                          const tb_device *device) {
+    const double in_doubt = -0.15, on_trust = 0.05, long_seconds = 40e-3;
     double peak = tb_peak_flops(device, problem->a.dtype, problem->precision == TILEBLAS_PRECISION_TF32);
     double limit =
         fmax(tb_problem_flops(problem) / peak, tb_traffic_seconds(tb_problem_bytes(problem), 1, device));
@@ -155,7 +156,7 @@ static double bid_for(const tb_lt_approach *approach, const tb_problem *problem,
     // It grows from half the limit to three quarters.
     double trust = fmin(fmax(4 * limit / approach->seconds - 2, 0), 1) * long_seconds /
                    (long_seconds + approach->seconds);
-    return approach->seconds * (has_passes ? on_trust : in_doubt + trust * (on_trust - in_doubt));
+    return has_passes ? on_trust : in_doubt + trust * (on_trust - in_doubt);
 }
 
 static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
@@ -167,11 +168,14 @@ static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem,
         tb_table table;
         tb_target inner = with_own_row(target, &table);
         tb_prediction prediction = method->predict(method, problem, &inner);
-        return (tb_prediction){.refusal = prediction.refusal, .seconds = prediction.seconds};
+        prediction.path = (tb_path){0};
+        return prediction;
     }
     tb_lt_approach approach = tb_lt_approach_to(problem, target);
-    return approach.refusal ? tb_refused(approach.refusal)
-                            : tb_takes(bid_for(&approach, problem, target->device));
+    if (approach.refusal)
+        return tb_refused(approach.refusal);
+    return (tb_prediction){.seconds = approach.seconds,
+                           .handicap = handicap_of(&approach, problem, target->device)};
 }
 
 static const tb_kernel row = {"cublaslt", TB_ON_CUBLASLT, TB_ALL_TYPES, TB_CAN_USUAL_CALL,

@@ -36,10 +36,9 @@ typedef struct search {
     bool tuned_accepted;   // one of our tuned kernels could have run
 } search;
 
-static bool was_tried(const search *s, size_t index, double seconds) {
+static bool was_tried(const search *s, size_t index, double bid) {
     const tb_choice *last = s->failed;
-    return last && !last->is_measured &&
-           (seconds < last->seconds || (seconds == last->seconds && index <= last->index));
+    return last && !last->is_measured && (bid < last->bid || (bid == last->bid && index <= last->index));
 }
 
 // A call only enqueues work, but cuBLASLt has to wait for group sizes. Its solve is ours with other products,
@@ -61,12 +60,13 @@ static bool consider(search *s, const tb_kernel *kernel, size_t index, tb_path w
             s->objection = prediction.refusal;
         return false;
     }
-    if (was_tried(s, index, prediction.seconds) || is_needless(s, kernel))
+    double bid = tb_bid(&prediction);
+    if (was_tried(s, index, bid) || is_needless(s, kernel))
         return true;
     tb_path path = tb_path_through(kernel, prediction.path);
     s->tuned_accepted |= is_tuned(kernel) || is_tuned(tb_path_end(&path));
-    if (!s->best.path.rows[0] || prediction.seconds < s->best.seconds)
-        s->best = (tb_choice){.path = path, .index = index, .seconds = prediction.seconds};
+    if (!s->best.path.rows[0] || bid < s->best.bid)
+        s->best = (tb_choice){.path = path, .index = index, .seconds = prediction.seconds, .bid = bid};
     return true;
 }
 
@@ -136,7 +136,7 @@ static const char *doubt_of_a_win(const search *s) {
     double least_saving = s->problem->structure == TB_GENERAL ? 0 : 3e-6;
     if (best->path.rows[1])
         least_saving = 15e-6;
-    if (margin * best->seconds + least_saving < tb_cublas_seconds(s->problem, s->target->device))
+    if (margin * best->bid + least_saving < tb_cublas_seconds(s->problem, s->target->device))
         return NULL;
 #endif
     return "too little to gain over cuBLAS";

@@ -12,7 +12,8 @@ static tb_request inner_request(const tb_target *target) {
 }
 
 static tb_prediction prediction_of(tb_choice choice) {
-    return (tb_prediction){choice.route.detail, choice.seconds, choice.path};
+    double handicap = choice.seconds > 0 ? choice.bid / choice.seconds - 1 : 0;
+    return (tb_prediction){choice.route.detail, choice.seconds, handicap, choice.path};
 }
 
 static tb_prediction predict_inner(const tb_problem *problem, const tb_target *target) {

@@ -193,13 +193,10 @@ static double seconds_of(const tb_decode_params *job, const tb_device *device) {
 }
 
 // Weights are kept in FP4 to save memory, so a copy that Hopper could do without has to gain a good deal.
-// A path that is named is not up for choice.
-static double reluctance(recipe r, const tb_problem *p, const tb_target *target) {
-    if (target->table->wanted.rows[0] || tb_native_backend(target->device) != TILEBLAS_BACKEND_SM90)
-        return 1;
+static double handicap_of(recipe r, const tb_problem *p, const tb_device *device) {
     bool could_widen = (tb_dtype_is_fp4(p->a.dtype) && p->b.dtype == r.dtype) ||
                        (tb_dtype_is_fp4(p->b.dtype) && p->a.dtype == r.dtype);
-    return could_widen ? 1.5 : 1;
+    return could_widen && tb_native_backend(device) == TILEBLAS_BACKEND_SM90 ? 0.5 : 0;
 }
 
 static tb_prediction predict_with(recipe r, const tb_problem *problem, const tb_target *target) {
@@ -215,7 +212,8 @@ static tb_prediction predict_with(recipe r, const tb_problem *problem, const tb_
         prediction.seconds += seconds_of(&s.jobs[which], target->device);
     if (writes_sums(r, problem))
         prediction.seconds += tb_finish_seconds(&s.plain, 1, target->device);
-    prediction.seconds *= panels.shares * reluctance(r, problem, target);
+    prediction.seconds *= panels.shares;
+    prediction.handicap += handicap_of(r, problem, target->device);
     return prediction;
 }
 

@@ -10,7 +10,7 @@ enum {
 };
 
 // Halving saves nothing by itself, so it must not win by the error of its steps' predictions.
-static const double margin = 1.05;
+static const double handicap = 0.05;
 
 // The first step at each level of the recursion stands for all. In a lower triangle it is the largest.
 static tb_prediction predict_with(int64_t leaf_rows, const tb_problem *problem, const tb_target *target) {
@@ -25,7 +25,7 @@ static tb_prediction predict_with(int64_t leaf_rows, const tb_problem *problem, 
         step = target->table->predict(&dense, target);
         seconds += step.seconds * (double)tb_ceil_div(leaves - half, 2 * half);
     }
-    return step.refusal ? step : tb_takes(margin * seconds);
+    return step.refusal ? step : (tb_prediction){.seconds = seconds, .handicap = handicap};
 }
 
 // Halves for as long as that pays.

@@ -243,13 +243,12 @@ static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem,
     if (tb_max(problem->m, problem->n) >= INT32_MAX / 2)
         return tb_refused("the product is too large to cut into residues");
     plan best = make_plan(problem, target);
-    // A path that is named is not up for choice, and the fit of the costs needs its true time.
-    if (best.prediction.refusal || target->table->wanted.rows[0])
+    if (best.prediction.refusal)
         return best.prediction;
     tb_problem piece = piece_of(problem, 0, 0, best.panels.first.k);
     double pieces = (double)problem->count * (double)problem->k / (double)piece.k;
-    best.prediction.seconds =
-        pieces * with_risk_of_veto(best.prediction.seconds / pieces, &piece, &best.panels, target);
+    double seconds = best.prediction.seconds / pieces;
+    best.prediction.handicap = with_risk_of_veto(seconds, &piece, &best.panels, target) / seconds - 1;
     return best.prediction;
 }
 
