@@ -69,7 +69,7 @@ tb_sm100_scales tb_sm100_scales_of(const tb_problem *p, tb_factor which) {
     return scales;
 }
 
-static tileblas_status launch_kernel(const void *config, const tb_problem *problem,
+static tileblas_status launch_kernel(const void *config, const tb_problem *problem, const tb_tiling *tiling,
                                      const tb_tile_source *source, const tb_target *target) {
     const tb_sm100_shape *shape = config;
     tb_sm100_params params = {.source = *source,
@@ -83,9 +83,9 @@ static tileblas_status launch_kernel(const void *config, const tb_problem *probl
     TB_TRY(tb_describe_factor(problem, TB_FACTOR_B, shape->tile_n / shape->blocks, false, &params.b,
                               &params.b_map));
     params.block_k_log2 = __builtin_ctz((unsigned)tb_sm100_block_k(problem));
-    tb_grid grid = {.blocks = (unsigned)(source->workers * shape->blocks),
+    tb_grid grid = {.blocks = (unsigned)(source->workers * tiling->shape.blocks),
                     .threads = TB_SM100_THREADS(shape->stages, shape->traits),
-                    .cluster = (unsigned)shape->blocks,
+                    .cluster = (unsigned)tiling->shape.blocks,
                     .shared_bytes = (size_t)TB_SM100_SHARED_BYTES(shape->blocks, shape->tile_n, shape->stages,
                                                                   shape->traits)};
     return tb_launch(shape->function, grid, &params, target);

@@ -95,12 +95,11 @@ static tileblas_status launch_with_row_sums(tb_sm90_shape *shape, tb_grid grid, 
     return status;
 }
 
-static tileblas_status launch_kernel(const void *config, const tb_problem *problem,
+static tileblas_status launch_kernel(const void *config, const tb_problem *problem, const tb_tiling *tiling,
                                      const tb_tile_source *source, const tb_target *target) {
     const tb_sm90_variant *variant = config;
     tb_sm90_shape *shape = variant->shape;
     bool is_dmma = TB_SM90_IS_DMMA(shape->summation);
-    tb_tiling tiling = tb_sm90_tiling(variant, problem, target);
     tb_sm90_params params = {
         .source = *source,
         .stages = tb_sm90_stages(variant, problem),
@@ -112,7 +111,7 @@ static tileblas_status launch_kernel(const void *config, const tb_problem *probl
                         (problem->activation && !tb_has_swiglu(problem)),
         .a_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_A),
         .b_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_B),
-        .streams_factors = tb_sm90_streams_factors(problem, &tiling, target->device),
+        .streams_factors = tb_sm90_streams_factors(problem, tiling, target->device),
         .planes = problem->planes ? *problem->planes : tb_single_plane(),
         .problem = *problem,
     };

@@ -92,7 +92,7 @@ tileblas_status tb_launch_tiles(const tb_tiling *tiling, tb_tile_launcher *launc
     tb_tile_source source;
     tileblas_status status = open_source(tiling, problem, target, &source);
     if (status == TILEBLAS_OK)
-        status = launch(config, problem, &source, target);
+        status = launch(config, problem, tiling, &source, target);
     tb_workspace_give_back(target, source.ticket_counter);
     return status;
 }

@@ -29,7 +29,8 @@ double tb_mean_tiles(const tb_tiling *tiling, const tb_problem *problem);
 double tb_mean_depth(const tb_tiling *tiling, const tb_problem *problem);
 
 typedef tileblas_status tb_tile_launcher(const void *config, const tb_problem *problem,
-                                         const tb_tile_source *source, const tb_target *target);
+                                         const tb_tiling *tiling, const tb_tile_source *source,
+                                         const tb_target *target);
 
 // Calls `launch` with a source of tiles, which lasts as long as the kernel.
 tileblas_status tb_launch_tiles(const tb_tiling *tiling, tb_tile_launcher *launch, const void *config,
