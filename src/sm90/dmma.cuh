@@ -58,14 +58,15 @@ constexpr int most_eighths = TB_SM90_WARPGROUP_ROWS / 8;
 
 // A warp multiplies up to 64 rows of a by two boxes' width of b. It computes the transpose, with b as the
 // first operand, so that eight neighbouring lanes end up with eight neighbours in a row of d.
-template <typename T>
+// Its loads of a run `Lead` tiles of eight rows ahead.
+template <typename T, int Lead>
 class WarpProduct {
     static constexpr int side = Slab<T>::side;
     static constexpr int a_tiles = most_eighths, b_tiles = 2;
 
     const LaneReader<T> a_reader, b_reader;
-    const int32_t a_sign, b_sign; // of the imaginary parts
-    double a[a_tiles][2], b[b_tiles][4];
+    const int32_t a_sign, b_sign;        // of the imaginary parts
+    double a[a_tiles][4], b[b_tiles][8]; // only a few tiles of a are alive at a time
     double sums[b_tiles][a_tiles][4] = {};
 
     // This order gives four neighbouring lanes neighbouring rows, which fill a sector of a column-major d.
@@ -77,30 +78,28 @@ class WarpProduct {
         return x;
     }
 
-    __device__ __forceinline__ void load_a(uint32_t stage, int step, int tile) {
-        if constexpr (is_complex<T>) {
-            T x = a_reader.read(stage, tile, step);
-            a[tile][0] = x.re;
-            a[tile][1] = x.im;
-        } else {
+    __device__ __forceinline__ void load_a(uint32_t stage, int tile) {
 #pragma unroll
-            for (int i = 0; i < 2; i++)
-                a[tile][i] = a_reader.read(stage, tile, 2 * step + i);
+        for (int k = 0; k < side / 4; k++) {
+            T x = a_reader.read(stage, tile, k);
+            memcpy(a[tile] + k * sizeof x / sizeof(double), &x, sizeof x);
         }
     }
 
     // A complex number becomes the 2 x 2 real matrix that multiplies by it, which also conjugates for free.
-    __device__ __forceinline__ void load_b(uint32_t stage, int step, int tile) {
-        if constexpr (is_complex<T>) {
-            T x = b_reader.read(stage, tile, step);
-            b[tile][0] = x.re;
-            b[tile][1] = with_sign(x.im, b_sign);
-            b[tile][2] = with_sign(x.im, a_sign ^ b_sign ^ INT32_MIN);
-            b[tile][3] = with_sign(x.re, a_sign);
-        } else {
+    __device__ __forceinline__ void load_b(uint32_t stage, int tile) {
 #pragma unroll
-            for (int i = 0; i < 4; i++)
-                b[tile][i] = b_reader.read(stage, 2 * tile + i % 2, 2 * step + i / 2);
+        for (int k = 0; k < side / 4; k++) {
+            if constexpr (is_complex<T>) {
+                T x = b_reader.read(stage, tile, k);
+                b[tile][4 * k] = x.re;
+                b[tile][4 * k + 1] = with_sign(x.im, b_sign);
+                b[tile][4 * k + 2] = with_sign(x.im, a_sign ^ b_sign ^ INT32_MIN);
+                b[tile][4 * k + 3] = with_sign(x.re, a_sign);
+            } else {
+                b[tile][2 * k] = b_reader.read(stage, 2 * tile, k);
+                b[tile][2 * k + 1] = b_reader.read(stage, 2 * tile + 1, k);
+            }
         }
     }
 
@@ -115,47 +114,68 @@ class WarpProduct {
         : a_reader(p.a, a_line + row_to_load()), b_reader(p.b, b_line + first_col()),
           a_sign(p.problem.a.conjugate ? INT32_MIN : 0), b_sign(p.problem.b.conjugate ? INT32_MIN : 0) {}
 
-    // A stage has two steps. Only the first `Eighths` times eight rows take part.
+    // Only the first `Eighths` times eight rows take part.
     template <int Eighths>
-    __device__ __forceinline__ void load(uint32_t stage, int step) {
+    static constexpr int lead = Eighths < Lead ? Eighths : Lead;
+
+    template <int Eighths>
+    __device__ __forceinline__ void load(uint32_t stage) {
 #pragma unroll
         for (int j = 0; j < b_tiles; j++)
-            load_b(stage, step, j);
+            load_b(stage, j);
 #pragma unroll
-        for (int i = 0; i < Eighths; i++)
-            load_a(stage, step, i);
+        for (int i = 0; i < lead<Eighths>; i++)
+            load_a(stage, i);
     }
 
-    // Multiplies the step that is loaded. Each fragment can be replaced by that of the given step right after
-    // its last use, so one set of registers hides the loads.
-    template <int Eighths, bool Reloads = true>
-    __device__ __forceinline__ void multiply(uint32_t stage = 0, int step = 0) {
+    // Multiplies until all of the stage has been loaded.
+    template <int Eighths>
+    __device__ __forceinline__ void multiply_head(uint32_t stage) {
 #pragma unroll
-        for (int j = 0; j < b_tiles; j++) {
+        for (int i = 0; i + lead<Eighths> < Eighths; i++) {
 #pragma unroll
-            for (int i = 0; i < Eighths; i++) {
-                ptx::mma_of_two(sums[j][i], b[j][0], b[j][1], a[i][0], b[j][2], b[j][3], a[i][1]);
-                if (Reloads && j == b_tiles - 1)
-                    load_a(stage, step, i);
-            }
-            if (Reloads)
-                load_b(stage, step, j);
+            for (int j = 0; j < b_tiles; j++)
+                ptx::mma_of_four(sums[j][i], b[j], a[i]);
+            load_a(stage, i + lead<Eighths>);
         }
     }
 
-    // Calls visit(index, sums). The compiler may decline to unroll a loop, and so put the sums in memory.
-    template <int Col = 0, typename Visit>
-    __device__ __forceinline__ void for_each_column(Visit visit) const {
-        Run<T, rows> column;
+    // Multiplies the rest, and replaces each fragment from the next stage right after its last use.
+    template <int Eighths, bool Reloads = true>
+    __device__ __forceinline__ void multiply_tail(uint32_t next_stage = 0) {
+        constexpr int first = Eighths - lead<Eighths>;
 #pragma unroll
-        for (int row = 0; row < rows; row++)
-            if constexpr (is_complex<T>)
-                column.values[row] = {sums[Col][row / 2][row % 2], sums[Col][row / 2][row % 2 + 2]};
-            else
-                column.values[row] = sums[Col / 2][row / 2][row % 2 + Col % 2 * 2];
-        visit(Col, column);
-        if constexpr (Col + 1 < cols)
-            for_each_column<Col + 1>(visit);
+        for (int i = first; i < Eighths; i++) {
+#pragma unroll
+            for (int j = 0; j < b_tiles; j++) {
+                ptx::mma_of_four(sums[j][i], b[j], a[i]);
+                if (Reloads && i == Eighths - 1)
+                    load_b(next_stage, j);
+            }
+            if (Reloads)
+                load_a(next_stage, i - first);
+        }
+    }
+
+    __device__ __forceinline__ T sum(int row, int col) const {
+        if constexpr (is_complex<T>)
+            return {sums[col][row / 2][row % 2], sums[col][row / 2][row % 2 + 2]};
+        else
+            return sums[col / 2][row / 2][row % 2 + col % 2 * 2];
+    }
+
+    // Calls visit(index, sums) for each row, or else each column. The compiler may decline to unroll a loop,
+    // and so put the sums in memory.
+    template <bool OfRows, int Index = 0, typename Visit>
+    __device__ __forceinline__ void for_each_line(Visit visit) const {
+        constexpr int length = OfRows ? cols : rows;
+        Run<T, length> line;
+#pragma unroll
+        for (int i = 0; i < length; i++)
+            line.values[i] = OfRows ? sum(Index, i) : sum(i, Index);
+        visit(Index, line);
+        if constexpr (Index + 1 < rows * cols / length)
+            for_each_line<OfRows, Index + 1>(visit);
     }
 };
 
@@ -164,7 +184,7 @@ class WarpProduct {
 template <class C>
 class DmmaConsumer {
     using T = std::conditional_t<C::summation == TB_SUM_C128, Complex<double>, double>;
-    using Product = WarpProduct<T>;
+    using Product = WarpProduct<T, C::consumers == 1 ? 1 : 2>; // half an SM has fewer registers
     static constexpr int block_k = Slab<T>::side;
     static constexpr bool trimmed = C::has(TB_SM90_TRIMMED);
     static_assert(C::tile_n == 4 * Product::width && C::box_lines == Slab<T>::side);
@@ -228,17 +248,17 @@ class DmmaConsumer {
             if (rows <= 8 * (Eighths - 1))
                 return multiply<Eighths - 1>(product, blocks, rows);
         uint32_t stage = receive(-blocks.diagonal);
-        product.template load<Eighths>(stage, 0);
+        product.template load<Eighths>(stage);
 #pragma unroll 1
         for (int block = 1; block < blocks.count; block++) {
-            product.template multiply<Eighths>(stage, 1);
+            product.template multiply_head<Eighths>(stage);
             release();
             stage = receive(block - blocks.diagonal);
-            product.template multiply<Eighths>(stage, 0);
+            product.template multiply_tail<Eighths>(stage);
         }
-        product.template multiply<Eighths>(stage, 1);
+        product.template multiply_head<Eighths>(stage);
         release();
-        product.template multiply<Eighths, false>();
+        product.template multiply_tail<Eighths, false>();
     }
 
     // Brings the warp's part of c to L2 while it multiplies.
@@ -266,7 +286,7 @@ class DmmaConsumer {
                    warp_col + Product::first_col();
         buffer.wait_until_full();
         Epilogue<T> epilogue(p.problem, Scalars<T>::given(p.problem));
-        product.for_each_column([&](int j, Run<T, Product::rows> sums) {
+        product.template for_each_line<false>([&](int j, Run<T, Product::rows> sums) {
             Line<T> line{first + 8 * j, step, Product::rows};
             epilogue.finish(sums, line, line);
         });
@@ -284,7 +304,14 @@ class DmmaConsumer {
             col = tile.col + warp_col + Product::first_col();
         T *c = element_at<T>(problem.c, matrix, row, col), *d = element_at<T>(problem.d, matrix, row, col);
         Epilogue<T> epilogue(problem, Scalars<T>::given(problem));
-        product.for_each_column([&](int j, Run<T, Product::rows> sums) {
+        // The two parts of a sector have to follow each other closely, or L2 first reads it from memory.
+        if (!problem.c.data && problem.d.col_stride == 1 && problem.structure != TB_TRIANGULAR_OUTPUT)
+            return product.template for_each_line<true>([&](int i, Run<T, Product::cols> sums) {
+                int present = row + 4 * i < tile.row_end ? (p.source.schedule.n - col + 7) / 8 : 0;
+                Line<T> line{d + 4 * i * problem.d.row_stride, 8, present};
+                epilogue.finish(sums, line, line);
+            });
+        product.template for_each_line<false>([&](int j, Run<T, Product::rows> sums) {
             int present = col + 8 * j < p.source.schedule.n ? (tile.row_end - row + 3) / 4 : 0;
             auto [begin, end] = tb_unmasked(&p.source.schedule, row, col + 8 * j, false, 4, present);
             epilogue.finish(sums,

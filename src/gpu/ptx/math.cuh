@@ -50,6 +50,15 @@ __device__ __forceinline__ void mma_of_two(double (&c)[4], double a0, double a1,
         : "d"(a0), "d"(a1), "d"(other_a0), "d"(other_a1), "d"(b), "d"(other_b));
 }
 
+// The sum of four. It draws less power again.
+__device__ __forceinline__ void mma_of_four(double (&c)[4], const double (&a)[8], const double (&b)[4]) {
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3},"
+                 " {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+                 : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]),
+                   "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]));
+}
+
 // For 16-bit elements, one word to a lane.
 __device__ __forceinline__ uint32_t transposed_8x8(uint32_t block) {
     asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(block));
