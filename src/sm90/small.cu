@@ -11,13 +11,20 @@ namespace {
 constexpr int warpgroup_threads = 128, slab_lines = 64;
 constexpr uint32_t slab_bytes = slab_lines * TB_BLOCK_BYTES;
 
-// Copies 16 bytes past L1, or zeros unless `present`, or nothing unless `wanted`. Behind a branch instead,
-// the compiler would work out each copy's addresses from the start.
+// Copies 16 bytes, or zeros unless `present`, or nothing unless `wanted`. Behind a branch instead, the
+// compiler would work out each copy's addresses from the start.
+template <bool ThroughL1>
 __device__ __forceinline__ void copy_unit(uint32_t to, const void *from, bool wanted, bool present) {
-    asm volatile("{ .reg .pred wanted, absent; setp.ne.u32 wanted, %2, 0; setp.eq.u32 absent, %3, 0;\n"
-                 "@wanted cp.async.cg.shared.global.L2::128B [%0], [%1], 16, absent; }" ::"r"(to),
-                 "l"(from), "r"(int(wanted)), "r"(int(present))
-                 : "memory");
+#define COPY(cache)                                                                                          \
+    asm volatile("{ .reg .pred wanted, absent; setp.ne.u32 wanted, %2, 0; setp.eq.u32 absent, %3, 0;\n"      \
+                 "@wanted cp.async." cache ".shared.global.L2::128B [%0], [%1], 16, absent; }" ::"r"(to),    \
+                 "l"(from), "r"(int(wanted)), "r"(int(present))                                              \
+                 : "memory")
+    if constexpr (ThroughL1)
+        COPY("ca");
+    else
+        COPY("cg");
+#undef COPY
 }
 
 // `count` rows of a, or columns of b, over a block's range of k.
@@ -60,6 +67,8 @@ template <int Extent>
 class Copier {
     static constexpr int pass_lines = 16, slab_passes = slab_lines / pass_lines, unit = 8;
     static constexpr int slabs = Extent > slab_lines ? 2 : 1;
+    // A narrow band can have short lines. Past L1, every SM would ask L2 for each of them by itself.
+    static constexpr bool through_l1 = Extent < slab_lines;
 
     const char *source;
     int64_t pass_bytes, next_slab_bytes, step_bytes;
@@ -91,8 +100,8 @@ class Copier {
             const char *from = source + slab * next_slab_bytes;
 #pragma unroll
             for (int pass = 0; pass < slab_passes; pass++, from += pass_bytes)
-                copy_unit(to + (slab * slab_lines + pass * pass_lines) * TB_BLOCK_BYTES, from,
-                          slab * slab_passes + pass < passes, pass * pass_lines < k_left);
+                copy_unit<through_l1>(to + (slab * slab_lines + pass * pass_lines) * TB_BLOCK_BYTES, from,
+                                      slab * slab_passes + pass < passes, pass * pass_lines < k_left);
         }
         source += step_bytes;
         k_left -= k_step;

@@ -38,6 +38,9 @@ class SmallOutput {
     static constexpr uint32_t run_bytes = run * sizeof(float);
     using Sums = Run<float, run>;
 
+    // Of lines that are rounded already. An odd number of 16 bytes suits stmatrix.
+    static constexpr uint32_t rounded_row_bytes = 2 * N + 16, rounded_col_bytes = 2 * TB_SMALL_ROWS + 16;
+
     const tb_small_params &p;
     const SmallTile &tile;
     const uint32_t lines, inbox;
@@ -56,6 +59,40 @@ class SmallOutput {
     template <typename T>
     static __device__ T *in_shared(uint32_t address) {
         return static_cast<T *>(__cvta_shared_to_generic(address));
+    }
+
+    // Sums that need nothing else are rounded on their way in, which halves their time in shared memory.
+    // Narrow tiles gain too little for the longer code.
+    __device__ bool rounds_early() const { return N >= 64 && p.only_rounds && p.ranks == 1; }
+
+    template <tileblas_dtype Type>
+    __device__ __forceinline__ void round_and_put(const float (&sums)[N / 2]) const {
+        uint32_t words[N / 4], top = threadIdx.x / 32 * TB_SM90_WARP_ROWS, lane = lane_id();
+#pragma unroll
+        for (int i = 0; i < N / 4; i++)
+            words[i] = round_pair(Type, sums[2 * i], sums[2 * i + 1]);
+        if (p.d_col_major) {
+            uint32_t first = lines + (lane / 16 * 8 + lane % 8) * rounded_col_bytes + 2 * (top + (lane & 8));
+#pragma unroll
+            for (int i = 0; i < N / 16; i++)
+                ptx::store_matrices_transposed(first + 16 * i * rounded_col_bytes, words + 4 * i);
+        } else {
+            uint32_t first = lines + (top + lane % 16) * rounded_row_bytes + lane / 16 * 16;
+#pragma unroll
+            for (int i = 0; i < N / 16; i++)
+                ptx::store_matrices(first + 32 * i, words + 4 * i);
+        }
+    }
+
+    __device__ __forceinline__ void write_rounded() const {
+        uint64_t runs[most_passes];
+#pragma unroll
+        for (int pass = 0; pass < most_passes; pass++)
+            runs[pass] = ptx::load_shared_64(staged + pass * staged_step);
+#pragma unroll
+        for (int pass = 0; pass < most_passes; pass++)
+            if (pass < passes)
+                *reinterpret_cast<uint64_t *>(to + pass * to_step) = runs[pass];
     }
 
     template <typename Stored>
@@ -146,8 +183,13 @@ class SmallOutput {
         bool turned = p.d_col_major;
         int line_runs_log2 = 31 - __clz((turned ? TB_SMALL_ROWS : N) / run), last = (1 << line_runs_log2) - 1;
         int pitch = (turned ? col_pitch : row_pitch) * sizeof(float);
+        uint32_t staged_run_bytes = run_bytes;
+        if (rounds_early()) {
+            pitch = turned ? rounded_col_bytes : rounded_row_bytes;
+            staged_run_bytes /= 2;
+        }
         line_step = TB_SMALL_THREADS >> line_runs_log2;
-        staged = lines + (threadIdx.x >> line_runs_log2) * pitch + (threadIdx.x & last) * run_bytes;
+        staged = lines + (threadIdx.x >> line_runs_log2) * pitch + (threadIdx.x & last) * staged_run_bytes;
         staged_step = line_step * pitch;
 
         int number = tile.rank * int(p.share.value) + int(threadIdx.x);
@@ -183,6 +225,9 @@ class SmallOutput {
 
     // From the warpgroup that multiplies, once it has left the stages.
     __device__ __forceinline__ void put(const float (&sums)[N / 2]) const {
+        if (rounds_early())
+            return p.mma < TB_MMA_BF16_K_K ? round_and_put<TILEBLAS_F16>(sums)
+                                           : round_and_put<TILEBLAS_BF16>(sums);
         int down = int(threadIdx.x / 32) * TB_SM90_WARP_ROWS + lane_id() / 4, right = 2 * (lane_id() % 4);
         if (p.d_col_major) {
             float *first = in_shared<float>(lines) + right * col_pitch + down;
@@ -199,6 +244,8 @@ class SmallOutput {
 
     // From the whole block, after a barrier.
     __device__ __forceinline__ void write() const {
+        if (rounds_early())
+            return write_rounded();
         float sums[most_passes * run] = {};
         transform(sums, [](float /*old*/) { return -0.0F; });
         if (p.ranks > 1) {

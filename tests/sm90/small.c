@@ -12,6 +12,8 @@ static const char *const rows[] = {"wgmma_small_64x16", "wgmma_small_64x32", "wg
 // Each side ends inside a tile, and k inside a stage.
 static const tb_case cases[] = {
     {TB_GEMM, TILEBLAS_BF16, .m = 72, .n = 136, .k = 536, .alpha = {1, 0}},
+    {TB_GEMM, TILEBLAS_BF16, .c_dtype = TILEBLAS_BF16, .m = 72, .n = 136, .k = 536, .alpha = {1, 0}},
+    {TB_GEMM, TILEBLAS_F16, .c_dtype = TILEBLAS_F16, .m = 136, .n = 72, .k = 536, .alpha = {1, 0}},
     {TB_GEMM, TILEBLAS_F16, .m = 136, .n = 40, .k = 1101, .alpha = {1, 0}, .a.by_columns = true},
     {TB_GEMM, TILEBLAS_BF16, .m = 35, .n = 67, .k = 1160, .alpha = {2, 0}, .beta = {-1, 0},
      .b.by_columns = true},

@@ -24,6 +24,12 @@ __device__ __forceinline__ uint4 load_shared_128(uint32_t address) {
     return v;
 }
 
+__device__ __forceinline__ uint64_t load_shared_64(uint32_t address) {
+    uint64_t value;
+    asm volatile("ld.shared.b64 %0, [%1];" : "=l"(value) : "r"(address) : "memory");
+    return value;
+}
+
 __device__ __forceinline__ uint32_t load_shared_32(uint32_t address) {
     uint32_t value;
     asm volatile("ld.shared.b32 %0, [%1];" : "=r"(value) : "r"(address) : "memory");
