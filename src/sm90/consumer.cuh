@@ -168,7 +168,7 @@ class Consumer {
     __device__ __forceinline__ void sum_fp8_by_columns(Sums &total, int blocks) {
         constexpr int together = 4;
         Sums partial[2] = {};
-        auto scales_of = [&](int slot) { return ColumnScales<C>({p, slot}); };
+        auto scales_of = [&](const Ring &at) { return ColumnScales<C>({p, at}); };
 #pragma unroll 1
         for (; blocks >= together; blocks -= together)
             loop.template add_each<Mma, together>(total, partial, scales_of);
@@ -186,10 +186,10 @@ class Consumer {
         } else if (C::loads_scales(p)) {
             if constexpr (TB_SM90_SCALES_BLOCKS(C::tile_n))
                 with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(p.mma, [&](auto mma) {
-                    if constexpr (C::parts > 1)
-                        sum_fp8_by_squares<mma.value>(total, blocks);
-                    else
-                        sum_fp8_by_columns<mma.value>(total, blocks);
+                    if constexpr (TB_SM90_SCALES_COLUMNS(C::tile_n))
+                        if (p.b_scale_by_column)
+                            return sum_fp8_by_columns<mma.value>(total, blocks);
+                    sum_fp8_by_squares<mma.value>(total, blocks);
                 });
         } else {
             with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(

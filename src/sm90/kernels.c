@@ -49,12 +49,9 @@ static const char *fused_refusal(unsigned traits, const tb_problem *p) {
 }
 
 static bool takes_scales(const tb_sm90_shape *shape, const tb_problem *p) {
-    bool a_in_blocks = tb_sm90_scales_in_blocks(p, TB_FACTOR_A);
-    bool b_in_blocks = tb_sm90_scales_in_blocks(p, TB_FACTOR_B);
     if (!TB_SM90_SCALES_BLOCKS(shape->tile_n))
-        return !a_in_blocks && !b_in_blocks;
-    return shape->tile_n <= 128 || !b_in_blocks || p->b_scale_layout == TB_SCALE_BY_SQUARE ||
-           !p->b_scale.col_stride;
+        return !tb_sm90_scales_in_blocks(p, TB_FACTOR_A) && !tb_sm90_scales_in_blocks(p, TB_FACTOR_B);
+    return TB_SM90_SCALES_COLUMNS(shape->tile_n) || !tb_sm90_scales_by_column(p);
 }
 
 enum { SHORTEST_CUT_SUM = 64 };

@@ -77,10 +77,10 @@ __device__ __forceinline__ void feed(const tb_sm90_params &p, int warp) {
 template <class C>
 __device__ __forceinline__ void run(const tb_sm90_params &p) {
     constexpr int first_cutter = C::consumer_warps + 4;
+    if (threadIdx.x < 32)
+        init_barriers<C>(p);
     int warp = uniform(int(threadIdx.x / 32));
     if (warp < C::consumer_warps) {
-        if (warp == 0)
-            init_barriers<C>(p);
         C::await_barriers(p);
         ptx::grow_registers_to<C::consumer_registers>();
         std::conditional_t<TB_SM90_IS_DMMA(C::summation), DmmaConsumer<C>, Consumer<C, LoopOf<C>>>(p, warp)

@@ -244,14 +244,14 @@ class MainLoop {
     __device__ MainLoop(const tb_sm90_params &p, int warp)
         : stages(p, C::stage_ring(p)), a_slab(C::stage(0) + warp / 4 * C::slab_bytes) {}
 
-    // That of the next stage, once it is full.
-    __device__ int await_stage() const {
+    // The next stage's place in the ring, once it is full.
+    __device__ Ring await_stage() const {
         stages.wait_until_full();
-        return stages.slot;
+        return stages;
     }
 
     // This warpgroup's rows of a there.
-    __device__ uint32_t next_slab() const { return a_slab + await_stage() * C::stage_bytes; }
+    __device__ uint32_t next_slab() const { return a_slab + await_stage().slot * C::stage_bytes; }
 
     __device__ void pass_over(int count) { stages.pass_over(count); }
 
@@ -279,28 +279,28 @@ class MainLoop {
         stages.advance();
     }
 
-    // Adds the product of each of the next `Count` stages to the total, with scales_of(its slot), while the
+    // Adds the product of each of the next `Count` stages to the total, with scales_of(its place), while the
     // tensor cores fill the other set of sums.
     template <tb_sm90_mma Mma, int Count, typename ScalesOf>
     __device__ void add_each(Sums &total, Sums (&sums)[2], ScalesOf scales_of) {
-        int previous = 0;
+        Ring previous = stages;
 #pragma unroll
         for (int i = 0; i <= Count; i++) {
-            int slot = stages.slot;
+            Ring current = stages;
             if (i < Count) {
                 stages.wait_until_full();
-                issue_block<Mma>(sums[i % 2], slot, slot, 0, false);
+                issue_block<Mma>(sums[i % 2], current.slot, current.slot, 0, false);
                 stages.advance();
             }
             if (i > 0) {
                 Sums &done = sums[(i - 1) % 2];
                 auto scales = scales_of(previous);
                 i < Count ? complete<1>(done) : complete<0>(done);
+                __syncwarp(); // every lane has read the scales of the stage before
+                stages.release(previous.slot);
                 scales.add_scaled(total, done);
-                __syncwarp();
-                stages.release(previous);
             }
-            previous = slot;
+            previous = current;
         }
     }
 

@@ -95,8 +95,9 @@ enum {
 // A tile takes scales for blocks of k if it lies within a square of them, or is multiplied a square at a
 // time.
 #define TB_SM90_SCALES_BLOCKS(tile_n) ((tile_n) != 192)
-#define TB_SM90_SCALE_BYTES(tile_m, tile_n)                                                                  \
-    (4 * ((tile_m) + ((tile_n) > 128 ? 0 : (tile_n)))) // for each stage
+#define TB_SM90_SCALES_COLUMNS(tile_n) ((tile_n) <= 128) // only these can take one for each column
+#define TB_SM90_SCALE_BYTES(tile_m, tile_n, by_column)                                                       \
+    ((by_column) ? 8 * ((tile_m) + (tile_n)) : 4 * (tile_m)) // for each stage
 
 // Tiles of f32 are often so shallow that a warp must not wait for its stores, so it has room for all its
 // sums.
@@ -194,6 +195,8 @@ typedef struct tb_sm90_params {
     bool masks_diagonal;
     bool has_epilogue;                         // alpha, c, a bias or an activation
     bool a_scale_in_blocks, b_scale_in_blocks; // it applies to each block of k, and not to the total
+    bool b_scale_by_column;                    // and differs between the columns of a square
+    bool scales_in_vectors;                    // those of four neighbouring lines can be copied together
     bool c_in_pairs;                           // neighbours in a row of c can be loaded together
     tb_planes planes;
     tb_problem problem;

@@ -6,20 +6,20 @@
 
 namespace tb::sm90 {
 
-// A stage's scales lie behind the stages: one for each row, and then one for each column, where a thread's
-// four of every 16 are neighbours. The widest tile has room only for its rows'. It needs b's scale to be the
-// same across each part, and keeps those two behind the barriers.
-template <class C>
+// A stage's scales lie behind the stages, one for each row. If b's scale is the same across each part of the
+// tile, those few lie behind the barriers. Else one for each column follows, where a thread's four of every
+// 16 are neighbours. These are still read after the stage is freed, so odd laps have places of their own.
+template <class C, bool ByColumn>
 struct StagedScales {
-    static constexpr bool by_parts = C::parts > 1;
-    static constexpr int columns = by_parts ? C::parts : C::tile_n, column_step = C::tile_n / columns;
+    static constexpr int columns = ByColumn ? C::tile_n : C::parts, column_step = C::tile_n / columns;
 
     uint32_t of_rows, of_columns;
 
-    __device__ StagedScales(const tb_sm90_params &p, int slot)
-        : of_rows(C::stage(p.stages) + slot * TB_SM90_SCALE_BYTES(C::tile_m, C::tile_n)),
-          of_columns(by_parts ? ptx::shared_base() + TB_SM90_CONTROL_BYTES - (slot + 1) * 4 * columns
-                              : of_rows + 4 * C::tile_m) {}
+    __device__ StagedScales(const tb_sm90_params &p, const Ring &at)
+        : of_rows(C::stage(p.stages) + at.slot * TB_SM90_SCALE_BYTES(C::tile_m, C::tile_n, ByColumn) +
+                  (ByColumn ? at.lap * 4 * (C::tile_m + C::tile_n) : 0)),
+          of_columns(ByColumn ? of_rows + 4 * C::tile_m
+                              : ptx::shared_base() + TB_SM90_CONTROL_BYTES - (at.slot + 1) * 4 * columns) {}
 
     // This thread's upper or lower one.
     __device__ float of_row(int half) const {
@@ -31,11 +31,11 @@ struct StagedScales {
 // For a factor whose scales have no blocks.
 __device__ const float unit_scale = 1;
 
-// Walks a lane's scales of a tile along k. The tile has `Count` of them, `Step` lines apart. Lines beyond the
-// last repeat it. `scale` is a_scale, or the transpose of b_scale.
-template <int Count, int Step>
+// Walks a lane's scales of a tile along k, `Width` neighbours at a time. The tile has `Count` of them, `Step`
+// lines apart. Lines beyond the last repeat it. `scale` is a_scale, or the transpose of b_scale.
+template <int Count, int Step, int Width>
 class ScaleWalker {
-    static constexpr int copies = (Count + 31) / 32;
+    static constexpr int lanes = Count / Width, copies = (lanes + 31) / 32;
 
     const float *next[copies] = {};
     const int64_t stride;
@@ -46,7 +46,7 @@ class ScaleWalker {
         : stride(in_blocks ? scale.col_stride : 0) {
 #pragma unroll
         for (int i = 0; i < copies; i++) {
-            int line = min(first + (32 * i + lane_id()) * Step, end - 1);
+            int line = min(first + (32 * i + lane_id()) * Step * Width, end - Width);
             next[i] = in_blocks ? element_at<const float>(
                                       scale, matrix,
                                       layout == TB_SCALE_BY_SQUARE ? line / TB_BAND_LINES : line, block)
@@ -57,62 +57,80 @@ class ScaleWalker {
     __device__ void copy(uint32_t to) {
 #pragma unroll
         for (int i = 0; i < copies; i++) {
-            if (Count >= 32 || lane_id() < Count)
-                ptx::copy_async<4>(to + 4 * 32 * i, next[i]);
+            if (lanes >= 32 || lane_id() < lanes) {
+                if constexpr (Width == 4)
+                    ptx::copy_past_l1(to + 16 * 32 * i, next[i], 16);
+                else
+                    ptx::copy_async<4 * Width>(to + 4 * Width * 32 * i, next[i]);
+            }
             next[i] += stride;
         }
     }
 };
 
-// The life of the warp that adds the scales to each stage.
-template <class C>
-__device__ __forceinline__ void load_block_scales(const tb_sm90_params &p) {
-    using Staged = StagedScales<C>;
+template <class C, bool ByColumn, bool InVectors = false>
+__device__ __forceinline__ void stage_scales(const tb_sm90_params &p) {
+    using Staged = StagedScales<C, ByColumn>;
+    // Only pairs of columns stay together.
+    constexpr int a_width = InVectors ? 4 : 1, b_width = InVectors ? 2 : 1;
     const tb_problem &problem = p.problem;
     TileQueue queue = C::tile_queue(p);
     Ring stages = C::stage_ring(p);
-    int lane = lane_id(), place = Staged::by_parts ? lane : (lane & 0x11) + (lane & 6) * 2 + (lane & 8) / 4;
+    int row = a_width * lane_id(), col = b_width * lane_id();
+    int place = ByColumn ? (col & ~14) + (col & 6) * 2 + (col & 8) / 4 : col;
     await_prior_grids();
     for (tb_tile tile; queue.pop_as_warp(tile);) {
         C::narrow_to_block(p, tile);
         int first = tile.k_begin >> p.block_k_log2;
-        ScaleWalker<C::tile_m, 1> a(problem.a_scale, problem.a_scale_layout, p.a_scale_in_blocks, tile.matrix,
-                                    tile.row, tile.row_end, first);
-        ScaleWalker<Staged::columns, Staged::column_step> b(
+        ScaleWalker<C::tile_m, 1, a_width> a(problem.a_scale, problem.a_scale_layout, p.a_scale_in_blocks,
+                                             tile.matrix, tile.row, tile.row_end, first);
+        ScaleWalker<Staged::columns, Staged::column_step, b_width> b(
             tb_view_transposed(problem.b_scale), problem.b_scale_layout, p.b_scale_in_blocks, tile.matrix,
             tile.col, p.source.schedule.n, first);
 #pragma unroll 1
         for (int count = blocks_of(p, tile.k_end) - first; count > 0; count--, stages.advance()) {
-            Staged to(p, stages.slot);
+            Staged to(p, stages);
             stages.wait_until_empty();
-            a.copy(to.of_rows + 4 * lane);
+            a.copy(to.of_rows + 4 * row);
             b.copy(to.of_columns + 4 * place);
             stages.full(stages.slot).arrive_after_copies();
         }
     }
 }
 
-// A thread's scales for one block of the widest tile, which are read before its stage is freed.
+// The life of the warp that adds the scales to each stage.
+template <class C>
+__device__ __forceinline__ void load_block_scales(const tb_sm90_params &p) {
+    if constexpr (TB_SM90_SCALES_COLUMNS(C::tile_n))
+        if (p.b_scale_by_column)
+            return p.scales_in_vectors ? stage_scales<C, true, true>(p) : stage_scales<C, true>(p);
+    stage_scales<C, false>(p);
+}
+
+// A thread's scales for one block, where b has one for each part. They are read before the stage is freed.
 template <class C>
 class SquareScales {
-    float of_rows[2], of_parts[2];
+    float of_rows[2], of_parts[C::parts];
 
   public:
-    __device__ explicit SquareScales(StagedScales<C> from)
-        : of_rows{from.of_row(0), from.of_row(1)},
-          of_parts{__uint_as_float(ptx::load_shared_32(from.of_columns)),
-                   __uint_as_float(ptx::load_shared_32(from.of_columns + 4))} {}
+    __device__ explicit SquareScales(StagedScales<C, false> from) : of_rows{from.of_row(0), from.of_row(1)} {
+#pragma unroll
+        for (int part = 0; part < C::parts; part++)
+            of_parts[part] = __uint_as_float(ptx::load_shared_32(from.of_columns + 4 * part));
+    }
 
     template <int Count>
-    __device__ void add_scaled(float (&total)[2 * Count], const float (&partial)[Count], int part) const {
+    __device__ void add_scaled(float (&total)[C::parts * Count], const float (&partial)[Count],
+                               int part) const {
 #pragma unroll
         for (int i = 0; i < Count; i++)
             add_now(total[part * Count + i], of_rows[half_of(i)] * of_parts[part] * partial[i]);
     }
 };
 
-// The same for the other tiles. There are no registers for all the columns' scales, so each four are read
-// shortly before their use. Multiplying two scales together is slower than a second multiplication of a sum.
+// The same where b has one for each column. There are no registers for all the columns' scales, so each four
+// are read shortly before their use. Multiplying two scales together is slower than a second multiplication
+// of a sum.
 template <class C>
 class ColumnScales {
     static constexpr int groups = C::tile_n / 16;
@@ -121,7 +139,7 @@ class ColumnScales {
     uint32_t first;
 
   public:
-    __device__ explicit ColumnScales(StagedScales<C> from)
+    __device__ explicit ColumnScales(StagedScales<C, true> from)
         : of_rows{from.of_row(0), from.of_row(1)}, first(from.of_columns + 16 * (lane_id() % 4)) {}
 
     __device__ void add_scaled(float (&total)[8 * groups], const float (&partial)[8 * groups]) const {

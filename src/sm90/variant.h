@@ -29,6 +29,11 @@ static inline bool tb_sm90_scales_in_blocks(const tb_problem *p, tb_factor which
                                 : p->b_scale.rows > 1 || p->b_scale_layout == TB_SCALE_BY_SQUARE;
 }
 
+// Whether b's then differs between the columns of a square.
+static inline bool tb_sm90_scales_by_column(const tb_problem *p) {
+    return p->b_scale.rows > 1 && p->b_scale.col_stride && p->b_scale_layout != TB_SCALE_BY_SQUARE;
+}
+
 // For the gradients of SwiGLU's weights: each tile sums its part of a row, and a last pass adds those.
 tb_problem tb_sm90_row_sums(const tb_sm90_shape *shape, const tb_problem *problem, int *slices);
 

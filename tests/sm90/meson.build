@@ -11,5 +11,6 @@ if have_cuda
     suite: 'host',
   )
   test('sm90_small', executable('test_sm90_small', 'small.c', dependencies: test_dep), suite: 'gpu')
+  test('sm90_scales', executable('test_sm90_scales', 'scales.c', dependencies: test_dep), suite: 'gpu')
   test('sm90_fp4', executable('test_sm90_fp4', 'fp4.c', dependencies: test_dep), suite: 'gpu')
 endif
