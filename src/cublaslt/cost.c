@@ -54,7 +54,9 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
     double depth = w.k + f->extra_depth + (problem->c.data && dtype == TILEBLAS_F64 ? c->f64_c_depth : 0);
     double math = (tb_dtype_is_complex(dtype) ? 8 : 2) * area * depth / rate;
     double traffic = tb_traffic_seconds(bytes_of(problem, output) / w.calls, c->share_of_bandwidth, device);
-    double latency = f->root_k_seconds * sqrt(w.k) * pow(area / (area + c->split_area), 0.25);
+    // It walks along k, until it pays to split that and add the parts up.
+    double split = f->split_seconds + f->root_k_seconds * sqrt(w.k * area / (area + f->split_area));
+    double latency = 1 / tb_overlapped(1 / (f->step_seconds * w.k), 1 / split);
     bool is_vector = w.m == 1 || w.n == 1;
     if (is_vector) {
         math = 0;

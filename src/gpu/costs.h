@@ -99,11 +99,12 @@ typedef struct tb_costs {
 
     struct tb_tiled_costs {
         double start_seconds, miss_seconds, throttling, exposed_traffic;
-        double line_clocks;             // for a cache line
-        double line_slack;              // the lines that a run touches beyond its length
-        double lone_work, miss_latency; // in a step of a block that has its SM to itself
-        double warp_sums, cluster_sums; // adding up, in passes over a tile
-        double f64_c_clocks;            // for an element of c
+        double line_clocks;                // for a cache line
+        double line_slack;                 // the lines that a run touches beyond its length
+        double lone_work, miss_latency;    // in a step of a block that has its SM to itself
+        double warp_sums, cluster_sums;    // adding up, in passes over a tile
+        double f64_c_clocks;               // for an element of c
+        double c_clocks, c_latency_clocks; // the same in other types, and the wait for it
         double thread_clocks, tile_latency_clocks, lone_output, lone_output_threads;
         double join_clocks, join_block_clocks, busy_join; // of a cluster
         double uneven_tail, longest_triangle, longest_group, group_clocks;
@@ -146,6 +147,7 @@ typedef struct tb_costs {
         double math, widened_math;                      // over the time at the peak rate
         double step_clocks, stage_clocks, patch_clocks; // of a patch
         double walk_clocks, byte_clocks;                // for an element that is walked over, and any byte
+        double factor_walk_clocks;                      // in place of the first, for a and b
         double life_clocks, wait_clocks, lone_work;     // of a block that has its SM to itself
         double lone_walk_clocks;                        // the same, for each element that a thread walks over
         double miss_seconds;
@@ -165,6 +167,7 @@ typedef struct tb_costs {
     // The pass that adds slices of k, or applies an epilogue behind cuBLASLt.
     struct tb_finish_costs {
         double start_seconds, slice_seconds, group_seconds, share_of_bandwidth;
+        double line_seconds, element_seconds; // where d is not written in vectors
     } finish;
 
     struct tb_repack_costs {
@@ -197,7 +200,6 @@ typedef struct tb_costs {
         double f64_c_depth;   // what reading c adds to extra_depth
         double trmm;          // over the dense product
         double scaling;       // of FP8
-        double split_area;    // an output this small lets it split k much further
         double idle_seconds;  // what SMs that idle in uneven waves cost a product of a microsecond; it grows
                               // by the root
         tb_write_costs writes;
@@ -207,7 +209,9 @@ typedef struct tb_costs {
             double share_of_peak;
             double tile;                               // a thinner product takes as long
             double extra_depth;                        // a tile's set-up and stores, in steps of k
-            double root_k_seconds;                     // latency: it splits k more as k grows
+            double step_seconds;                       // latency, for each of k
+            double split_seconds, root_k_seconds;      // in its place, once it splits k, and more as k grows
+            double split_area;                         // a smaller output lets it split k further
             double tail_seconds, tail_k_seconds;       // the last wave, which does not fill the GPU
             double odd_math, odd_traffic, odd_latency; // slowdowns when only single elements are aligned
         } f64, f32, tf32, c128, c64, half, eight_bit;
@@ -228,8 +232,11 @@ static inline const tb_costs *tb_costs_of(const tb_device *device) {
     return device->costs ? device->costs : &tb_hopper_costs;
 }
 
-// A cluster has to lie within one group of SMs, so those of more than two leave some unused.
+// A cluster has to lie within one group of SMs, so those of more than two leave some unused, and large ones
+// more.
 static inline int tb_sms_for_clusters(int blocks, const tb_device *device) {
+    if (blocks > 4)
+        return device->sm_count * 7 / 8;
     return blocks > 2 ? device->sm_count * 25 / 27 : device->sm_count;
 }
 

@@ -11,9 +11,14 @@
 
 TB_DECLARE_IMAGE(tb_split_k_image);
 
+// A thread takes 16 bytes of sums.
+static int64_t run_length(const tb_problem *problem) {
+    return 16 / tb_dtype_size(tb_sum_dtype(problem->a.dtype));
+}
+
 tileblas_matrix tb_sums_view(const tb_problem *problem, int slices) {
     tileblas_dtype dtype = tb_sum_dtype(problem->a.dtype);
-    int64_t ld = tb_round_up(problem->n, 16 / tb_dtype_size(dtype));
+    int64_t ld = tb_round_up(problem->n, run_length(problem));
     return tb_view_normalized(tileblas_batched(tileblas_row_major(NULL, dtype, problem->m, problem->n, ld),
                                                problem->d.batch_count * slices, problem->m * ld));
 }
@@ -38,19 +43,27 @@ tb_problem tb_problem_into_sums(const tb_problem *problem, tileblas_matrix sums)
     return raw;
 }
 
+static bool has_vectors(const tileblas_matrix *view, int64_t run) {
+    return view->col_stride == 1 && (view->row_stride | view->batch_stride) % run == 0 &&
+           (uintptr_t)view->data % (run * tb_dtype_size(view->dtype)) == 0;
+}
+
+static tb_finish_output output_for(const tb_problem *p) {
+    if (tb_is_fused(p) || p->structure == TB_TRIANGULAR_OUTPUT || tb_is_by_pointers(&p->c) ||
+        tb_is_by_pointers(&p->d) || !tb_elements_are_whole(p))
+        return TB_FINISH_ONE_BY_ONE;
+    bool is_aligned = has_vectors(&p->d, run_length(p)) && (!p->c.data || has_vectors(&p->c, run_length(p)));
+    return is_aligned ? TB_FINISH_AS_VECTOR : TB_FINISH_AS_LINE;
+}
+
 tileblas_status tb_finish(const tb_problem *problem, tileblas_matrix sums, int slices,
                           const tb_target *target) {
     static tb_function few = {.image = tb_split_k_image, .name = "tb_finish_few_slices"},
                        many = {.image = tb_split_k_image, .name = "tb_finish_many_slices"};
-    tb_finish_params params = {.problem = *problem, .sums = sums, .slices = slices};
-
-    // A thread takes 16 bytes of sums.
+    tb_finish_params params = {
+        .problem = *problem, .sums = sums, .slices = slices, .output = output_for(problem)};
     const tileblas_matrix *d = &problem->d;
-    int64_t run = 16 / tb_dtype_size(sums.dtype), runs = tb_ceil_div(problem->n, run);
-    params.stores_whole_runs = !problem->c.data && !tb_is_fused(problem) && !tb_is_by_pointers(d) &&
-                               problem->structure != TB_TRIANGULAR_OUTPUT && d->col_stride == 1 &&
-                               (d->row_stride | d->batch_stride) % run == 0 &&
-                               (uintptr_t)d->data % (run * tb_dtype_size(d->dtype)) == 0;
+    int64_t runs = tb_ceil_div(problem->n, run_length(problem));
 
     // A warp that writes a column-major d covers several rows, so that its stores share sectors too.
     int64_t widest = tb_rows_are_contiguous(d) ? TB_FINISH_THREADS : 2;
@@ -68,8 +81,11 @@ double tb_finish_seconds(const tb_problem *problem, int slices, const tb_device 
     const struct tb_finish_costs *c = &tb_costs_of(device)->finish;
     double bytes =
         (double)tb_sums_bytes(problem, slices) + tb_view_bytes(&problem->c) + tb_view_bytes(&problem->d);
-    return c->start_seconds + tb_epilogue_seconds(problem, device) + slices * c->slice_seconds +
-           tb_traffic_seconds(bytes, c->share_of_bandwidth, device);
+    const double writing[] = {[TB_FINISH_ONE_BY_ONE] = c->element_seconds * (double)run_length(problem),
+                              [TB_FINISH_AS_LINE] = c->line_seconds,
+                              [TB_FINISH_AS_VECTOR] = 0};
+    return c->start_seconds + writing[output_for(problem)] + tb_epilogue_seconds(problem, device) +
+           slices * c->slice_seconds + tb_traffic_seconds(bytes, c->share_of_bandwidth, device);
 }
 
 // ---- The row ----

@@ -49,11 +49,17 @@ __device__ __forceinline__ void finish(const tb_finish_params &params) {
 
     Run<Sum> total = add_slices<Sum, Batch>(next, stride, params.slices);
     tb::Epilogue<Sum> epilogue(p);
-    if (params.stores_whole_runs && col + length<Sum> <= p.n)
+    if (params.output != TB_FINISH_ONE_BY_ONE)
         return tb::with_stored_type<Sum>(p.d, [&](auto type) {
             using Stored = decltype(type);
-            epilogue.finish(total, tb::Vector<Stored>{tb::element_at<Stored>(p.c, matrix, row, col)},
-                            {tb::element_at<Stored>(p.d, matrix, row, col)});
+            auto *c = tb::element_at<Stored>(p.c, matrix, row, col),
+                 *d = tb::element_at<Stored>(p.d, matrix, row, col);
+            int count = int(tb_min(p.n - col, length<Sum>));
+            if (params.output == TB_FINISH_AS_VECTOR && count == length<Sum>)
+                epilogue.finish(total, tb::Vector<Stored>{c}, {d});
+            else
+                epilogue.finish(total, tb::Line<Stored>{c, p.c.col_stride, count},
+                                {d, p.d.col_stride, count});
         });
 #pragma unroll
     for (int i = 0; i < length<Sum>; i++)

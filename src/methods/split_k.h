@@ -9,13 +9,20 @@ enum { TB_FINISH_THREADS = 128 };
 // The slices that a thread of each of the two kernels loads at once.
 enum { TB_FINISH_FEW_SLICES = 4, TB_FINISH_MANY_SLICES = 24 };
 
+// How a thread writes its run of neighbours.
+typedef enum tb_finish_output {
+    TB_FINISH_ONE_BY_ONE,
+    TB_FINISH_AS_LINE,   // nothing is fused or masked, so its loads of c travel together
+    TB_FINISH_AS_VECTOR, // and c and d are as well aligned as the sums
+} tb_finish_output;
+
 typedef struct tb_finish_params {
     tb_problem problem;
     tileblas_matrix sums;
     int32_t slices;
     int32_t lanes_log2; // threads of a block that lie side by side along a row
     uint32_t blocks_per_row;
-    bool stores_whole_runs; // d is alpha times the sums, and as well aligned
+    tb_finish_output output;
 } tb_finish_params;
 
 // The view, as yet without data, of the sums of a problem: packed rows of the sum type, padded to 16 bytes.

@@ -90,7 +90,7 @@ static double wgmma_step_clocks(const launch *l) {
     else
         math += rows < 128 ? c->lone_step_clocks : c->step_clocks;
     if (tb_has_block_scales(l->problem))
-        math *= shape->tile_n > 128 ? c->square_scaling : c->block_scaling;
+        math *= tb_sm90_scales_by_column(l->problem) ? c->block_scaling : c->square_scaling;
     if (l->problem->gather)
         math *= c->gathering;
     return tb_overlapped(math, (planes ? planes->count : 1) * loading_clocks(l));
@@ -231,12 +231,10 @@ static double dmma_seconds(const launch *l) {
                                   (double)TB_SM90_WARPGROUP_ROWS * c->trimmed_slowdown +
                               c->trimmed_step_clocks);
 
-    // Only a tile buffer hides the reads of c, and lines that straddle sectors take two writes.
-    int64_t line = tb_rows_are_contiguous(&p->d) ? p->d.row_stride : p->d.col_stride;
+    // Only a tile buffer hides the reads of c.
     double stores = (double)(size * rows * tb_min(shape->tile_n, p->n)) *
                     (p->c.data && !buffered ? c->update_clocks : c->store_clocks) *
-                    (line * size % 32 ? c->straddling : 1) * (l->per_sm > 1 ? c->sharing : 1) *
-                    (variant->turned ? c->turned_stores : 1);
+                    (l->per_sm > 1 ? c->sharing : 1) * (variant->turned ? c->turned_stores : 1);
 
     stores = fmax(stores, c->least_tile_clocks);
 
@@ -248,8 +246,12 @@ static double dmma_seconds(const launch *l) {
     if (p->slice_k)
         start = shape->traits & TB_SM90_TRIMMED ? c->trimmed_slice_start_seconds : c->slice_start_seconds;
     start += (variant->paired ? c->pair_seconds : 0) + (buffered ? c->buffer_seconds : 0);
+    // A warp writes short runs. Where they straddle sectors, memory has to read those, unless c has brought
+    // them.
+    int64_t line = tb_rows_are_contiguous(&p->d) ? p->d.row_stride : p->d.col_stride;
+    double rereads = line * size % 32 && !p->c.data && !buffered ? c->straddling * tb_output_bytes(p) : 0;
     return start + tb_write_seconds(&c->writes, p, l->device) +
-           tb_overlapped(working, tb_traffic_seconds(tb_problem_bytes(p), share, l->device));
+           tb_overlapped(working, tb_traffic_seconds(tb_problem_bytes(p) + rereads, share, l->device));
 }
 
 double tb_sm90_seconds(const tb_sm90_variant *variant, const tb_problem *problem, const tb_target *target) {

@@ -233,9 +233,11 @@ static double block_clocks(const tb_problem *p, const cut *c, const tb_tailored_
     double k = (double)summed_depth(p), steps = (double)tb_ceil_div(summed_depth(p), TB_TAILORED_FRAGMENT_K);
     const double elements[] = {rows * k, k * cols, p->c.data ? rows * cols : 0, rows * cols};
     double moving = 0;
-    for (int i = 0; i < TB_TAILORED_VIEWS; i++)
+    for (int i = 0; i < TB_TAILORED_VIEWS; i++) {
+        double walking = i < TB_TAILORED_C ? costs->factor_walk_clocks : costs->walk_clocks;
         moving += elements[i] * (costs->byte_clocks * (double)tb_dtype_size(p->a.dtype) +
-                                 (routes[i].way == TB_BY_WALK ? costs->walk_clocks : 0));
+                                 (routes[i].way == TB_BY_WALK ? walking : 0));
+    }
 
     double sums = (double)tb_round_up(p->m, fragment_rows(p)) *
                   (double)tb_round_up(p->n, TB_TAILORED_FRAGMENT_COLS) / count_tiles(p, c);

@@ -77,15 +77,17 @@ static clocks tile_clocks(const struct tb_tiled_costs *c, const tb_tiled_shape *
     double work =
         family_of(c, shape->dtype)->sum_clocks * sums *
         (c->warp_sums * shape->warps_k + in_use * (cluster > 1 ? c->cluster_sums + 1.0 / cluster : 1));
-    if (p->c.data && (shape->dtype == TILEBLAS_F64 || shape->dtype == TILEBLAS_C128))
-        work += c->f64_c_clocks * sums * in_use / cluster;
+    bool is_double = shape->dtype == TILEBLAS_F64 || shape->dtype == TILEBLAS_C128;
+    if (p->c.data)
+        work += (is_double ? c->f64_c_clocks : c->c_clocks) * sums * in_use / cluster;
     double joining = cluster > 1 ? c->join_clocks + c->join_block_clocks * cluster : 0;
     double lone_elements = writes_one_by_one(p) ? sums * in_use / cluster : 0;
     int loads = (p->c.data != NULL) + (p->bias.data != NULL) + tb_has_scales(p);
-    return (clocks){
-        work + c->thread_clocks * threads + c->busy_join * joining + lone_elements * c->element_clocks,
-        lone_elements / threads * (c->pass_clocks + loads * c->pass_load_clocks) +
-            work * (c->lone_output + c->lone_output_threads / threads) + c->tile_latency_clocks + joining};
+    return (clocks){work + c->thread_clocks * threads + c->busy_join * joining +
+                        lone_elements * c->element_clocks,
+                    lone_elements / threads * (c->pass_clocks + loads * c->pass_load_clocks) +
+                        work * (c->lone_output + c->lone_output_threads / threads) + c->tile_latency_clocks +
+                        (p->c.data ? c->c_latency_clocks : 0) + joining};
 }
 
 // Over the mean one, as far as it shows in the time.
