@@ -67,7 +67,7 @@ HEADLINES = {
         "--dtype f32 --layout rcr --count 512 --shape 197x197x64",
     ],
     "mxfp4": [f"--b-dtype e2m1 --scales mx --shape {rows}x8192x8192" for rows in (16, 64, 256, 2048)],
-    "dgemm-native": [f"--dtype f64 --layout ccc --precision ieee --shape {side}" for side in (4096, 8192)],
+    "dgemm-native": ["--dtype f64 --layout ccc --precision ieee --shape 4096"],
     "dgemm-update": [
         "--dtype f64 --layout ccc --beta 1 --shape 8192x8192x64",
         "--dtype f64 --layout ccc --beta 1 --shape 8192x8192x256",
@@ -97,6 +97,7 @@ HEADLINES = {
 
 # Methods and sizes that the random cases seldom reach.
 RARE = [
+    "--dtype f64 --layout ccc --precision ieee --shape 8192",  # its timings differ by 4% among themselves
     "--dtype c128 --layout ccc --precision ieee --shape 6144",
     "--dtype c128 --layout rcc --shape 400x400x60000",
     "--dtype e4m3 --scales mx --shape 1024",

@@ -137,6 +137,13 @@ static inline double tb_bid(const tb_prediction *prediction) {
     return prediction->seconds * (1 + prediction->handicap);
 }
 
+// For a method's own work, which takes no part in its inner problem's handicap.
+static inline void tb_add_pass(tb_prediction *prediction, double seconds) {
+    if (prediction->handicap != 0)
+        prediction->handicap *= prediction->seconds / (prediction->seconds + seconds);
+    prediction->seconds += seconds;
+}
+
 // A row is a kernel, or a method: that makes simpler problems and hands them back to the table.
 struct tb_kernel {
     const char *name;

@@ -12,7 +12,7 @@ static tb_request inner_request(const tb_target *target) {
 }
 
 static tb_prediction prediction_of(tb_choice choice) {
-    double handicap = choice.seconds > 0 ? choice.bid / choice.seconds - 1 : 0;
+    double handicap = choice.bid == choice.seconds ? 0 : choice.bid / choice.seconds - 1;
     return (tb_prediction){choice.route.detail, choice.seconds, handicap, choice.path};
 }
 

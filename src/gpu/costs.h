@@ -69,6 +69,7 @@ typedef struct tb_costs {
         double step_clocks, latency_clocks, cold_latency_clocks;  // the last is added without a prefetch
         double tile_clocks, col_clocks;                           // writing a tile, and each of its columns
         double addend_clocks, addend_col_clocks, activation_col_clocks; // what c or a bias adds to those
+        double odd_col_clocks;                                          // and what a misaligned d does
         double join_col_clocks, join_block_clocks, uneven_clusters;
         double throttling; // of the clock, with every SM at work
         tb_write_costs writes;

@@ -209,9 +209,9 @@ static tb_prediction predict_with(recipe r, const tb_problem *problem, const tb_
     find_steps(r, &panels.first, tb_nowhere, &s);
     tb_prediction prediction = target->table->predict(&s.product, &panels.rest);
     for (part which = 0; which < PART_COUNT; which++)
-        prediction.seconds += seconds_of(&s.jobs[which], target->device);
+        tb_add_pass(&prediction, seconds_of(&s.jobs[which], target->device));
     if (writes_sums(r, problem))
-        prediction.seconds += tb_finish_seconds(&s.plain, 1, target->device);
+        tb_add_pass(&prediction, tb_finish_seconds(&s.plain, 1, target->device));
     prediction.seconds *= panels.shares;
     prediction.handicap += handicap_of(r, problem, target->device);
     return prediction;

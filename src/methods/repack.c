@@ -210,7 +210,8 @@ static tb_prediction predict_with(tb_repack repack, const tb_problem *problem, c
     (void)redirect_factors(repack, &panels.first, tb_nowhere, tb_nowhere);
     tb_problem product = tb_problem_by_rows(&panels.first);
     tb_prediction prediction = target->table->predict(&product, &panels.rest);
-    prediction.seconds = panels.shares * (copying + prediction.seconds);
+    tb_add_pass(&prediction, copying);
+    prediction.seconds *= panels.shares;
     return prediction;
 }
 

@@ -106,6 +106,13 @@ static tb_problem sliced(const tb_problem *problem, int64_t slice_k, void *works
     return product;
 }
 
+// What `product` leaves to the last pass.
+static tb_problem remainder_of(tb_problem problem, const tb_problem *product) {
+    if (tb_has_scales(product))
+        problem.a_scale = problem.b_scale = (tileblas_matrix){0};
+    return problem;
+}
+
 static tb_prediction predict_slices(const tb_problem *problem, int64_t slice_k, const tb_target *target) {
     tb_problem product = sliced(problem, slice_k, tb_nowhere);
     int slices = (int)tb_slice_count(&product);
@@ -114,7 +121,8 @@ static tb_prediction predict_slices(const tb_problem *problem, int64_t slice_k, 
         return tb_refused(tb_wrong_kind);
     tb_target rest = tb_target_after_taking(target, bytes);
     tb_prediction prediction = target->table->predict(&product, &rest);
-    prediction.seconds += tb_finish_seconds(problem, slices, target->device);
+    tb_problem last = remainder_of(*problem, &product);
+    tb_add_pass(&prediction, tb_finish_seconds(&last, slices, target->device));
     return prediction;
 }
 
@@ -164,14 +172,12 @@ static tileblas_status launch(const tb_kernel *kernel, const tb_problem *problem
     size_t bytes = tb_sums_bytes(problem, slices);
     void *workspace;
     TB_TRY(tb_workspace_take(target, bytes, &workspace));
-    tb_problem product = sliced(problem, slice_k, workspace), rest = *problem;
-    if (tb_has_scales(&product))
-        rest.a_scale = rest.b_scale = (tileblas_matrix){0};
+    tb_problem product = sliced(problem, slice_k, workspace), last = remainder_of(*problem, &product);
     tb_target inner = tb_target_after_taking(target, bytes);
     inner.has_written = NULL; // the slices go to workspace
     tileblas_status status = target->table->run(&product, &inner);
     if (status == TILEBLAS_OK)
-        status = tb_finish(&rest, product.d, slices, target);
+        status = tb_finish(&last, product.d, slices, target);
     tb_workspace_give_back(target, workspace);
     return status;
 }

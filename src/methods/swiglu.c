@@ -34,8 +34,8 @@ static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem,
     tb_problem product = tb_product_before_swiglu(&panels.first, tb_nowhere),
                turned = tb_problem_by_rows(&product);
     tb_prediction prediction = target->table->predict(&turned, &panels.rest);
-    prediction.seconds =
-        panels.shares * (prediction.seconds + pass_seconds(&panels.first, &product, target->device));
+    tb_add_pass(&prediction, pass_seconds(&panels.first, &product, target->device));
+    prediction.seconds *= panels.shares;
     return prediction;
 }
 

@@ -58,7 +58,7 @@ constexpr int most_eighths = TB_SM90_WARPGROUP_ROWS / 8;
 
 // A warp multiplies up to 64 rows of a by two boxes' width of b. It computes the transpose, with b as the
 // first operand, so that eight neighbouring lanes end up with eight neighbours in a row of d.
-// Its loads of a run `Lead` tiles of eight rows ahead.
+// It loads a, in tiles of eight rows, `Lead` of those before their use.
 template <typename T, int Lead>
 class WarpProduct {
     static constexpr int side = Slab<T>::side;

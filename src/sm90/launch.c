@@ -70,7 +70,7 @@ static tileblas_status describe_output(tb_sm90_params *params, const tb_device *
 }
 
 // `scale` is a_scale, or the transpose of b_scale.
-static bool has_vectors(tileblas_matrix scale, int layout) {
+static bool has_fours_of_lines(tileblas_matrix scale, int layout) {
     tileblas_matrix blocks = tb_view_transposed(scale);
     return scale.cols > 1 && layout == TB_SCALE_BY_LINE && tb_has_aligned_rows(&blocks);
 }
@@ -118,9 +118,10 @@ static tileblas_status launch_kernel(const void *config, const tb_problem *probl
         .a_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_A),
         .b_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_B),
         .b_scale_by_column = tb_sm90_scales_by_column(problem),
-        .scales_in_vectors = problem->batching != TB_RAGGED_M &&
-                             has_vectors(problem->a_scale, problem->a_scale_layout) &&
-                             has_vectors(tb_view_transposed(problem->b_scale), problem->b_scale_layout),
+        .scales_in_vectors =
+            problem->batching != TB_RAGGED_M &&
+            has_fours_of_lines(problem->a_scale, problem->a_scale_layout) &&
+            has_fours_of_lines(tb_view_transposed(problem->b_scale), problem->b_scale_layout),
         .streams_factors = tb_sm90_streams_factors(problem, tiling, target->device),
         .planes = problem->planes ? *problem->planes : tb_single_plane(),
         .problem = *problem,

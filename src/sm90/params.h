@@ -196,7 +196,7 @@ typedef struct tb_sm90_params {
     bool has_epilogue;                         // alpha, c, a bias or an activation
     bool a_scale_in_blocks, b_scale_in_blocks; // it applies to each block of k, and not to the total
     bool b_scale_by_column;                    // and differs between the columns of a square
-    bool scales_in_vectors;                    // those of four neighbouring lines can be copied together
+    bool scales_in_vectors;                    // then several of each factor can be copied at once
     bool c_in_pairs;                           // neighbours in a row of c can be loaded together
     tb_planes planes;
     tb_problem problem;

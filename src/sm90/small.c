@@ -108,6 +108,8 @@ static setting setting_of(const tb_small_shape *shape, const tb_problem *p, cons
     int addends = (p->c.data != NULL) + (p->bias.data != NULL);
     double col_clocks = c->col_clocks + addends * c->addend_col_clocks +
                         (p->activation > TILEBLAS_RELU ? c->activation_col_clocks : 0);
+    tileblas_matrix lines_of_d = tb_along_dense_side(&p->d);
+    col_clocks += tb_has_aligned_rows(&lines_of_d) ? 0 : c->odd_col_clocks;
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), 1, device);
     return (setting){
         shape,

@@ -64,7 +64,7 @@ static const example unasked[] = {
     {{TB_TRSM, TILEBLAS_C64, SIZED(256, 65536, 0), .workspace_limit = 1}, "solve"},
     {{TB_GEMM, TILEBLAS_C128, SIZED(4096, 4096, 4096), IEEE}, "dmma_c128_Mx64"},
     // Ours are the slower for these.
-    {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192), IEEE}, "cublaslt"},
+    {{TB_GEMM, TILEBLAS_C64, SIZED(4096, 4096, 4096), IEEE}, "cublaslt"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(4096, 4096, 4096), IEEE}, "cublaslt"},
 };
 
@@ -81,7 +81,7 @@ static const example forced[] = {
     {{TB_GEMM, BF16, SIZED(33, 35, 301)}, "[bd][fo]*"}, // too small to repay a copy for TMA
     {{TB_GEMM, TILEBLAS_I8, SIZED(4096, 4096, 4096), .b.by_columns = true}, "wgmma_i8_128x256_pair"},
     {{TB_GEMM, BF16, SIZED(2304, 1792, 2048)}, "wgmma_128x256"}, // one round gains nothing from pairs
-    {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192), IEEE}, "dmma_f64_128x128_pair"},
+    {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192), IEEE}, "dmma_f64_Mx128"},
     {{TB_GEMM, TILEBLAS_F64, SIZED(256, 256, 256)}, "f64-*"},
     {{TB_GEMM, TILEBLAS_F64, SIZED(5618, 576, 316), .beta = {1, 0}},
      "dmma_f64_*"}, // the other tiles wait for c
@@ -195,7 +195,7 @@ static const struct {
     {{TB_GEMM, BF16, SIZED(8192, 8192, 8192)}, "cuBLAS"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(64, 64, 64)}, NULL},
     {{TB_SYRK, TILEBLAS_F32, SIZED(64, 0, 64)}, "cuBLAS"},
-    {{TB_GEMM, TILEBLAS_C128, SIZED(4096, 4096, 4096), IEEE}, "cuBLAS"},
+    {{TB_GEMM, TILEBLAS_F64, SIZED(4096, 4096, 4096), IEEE}, "cuBLAS"},
     {{TB_GEMM, TILEBLAS_F32, SIZED(8192, 8192, 8192), .workspace_limit = 1}, NULL},
     {{TB_GEMM, TILEBLAS_C64, SIZED(4096, 4096, 4096), .workspace_limit = 1}, "cuBLAS"},
 };
