@@ -99,6 +99,18 @@ START_TEST(a_prediction_does_not_open_the_library) {
 }
 END_TEST
 
+START_TEST(a_close_call_is_won_by_the_handicap_and_not_by_the_time) {
+    const tb_kernel *row = tb_cublaslt_kernels.rows;
+    tb_problem problem = tb_lowered(tb_gemm_case(TILEBLAS_F64, 256, 256, 256));
+    tb_prediction prediction = row->predict(row, &problem, &h100);
+    ck_assert_double_eq(prediction.seconds, tb_lt_approach_to(&problem, &h100).seconds);
+    double bid = tb_bid(&prediction);
+    ck_assert_double_lt(bid, prediction.seconds);
+    tb_add_pass(&prediction, 3e-6);
+    ck_assert_double_eq_tol(tb_bid(&prediction), bid + 3e-6, 1e-15);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("cublaslt");
     TCase *tests = tb_add_case(suite, "approach");
@@ -109,5 +121,6 @@ int main(void) {
     tcase_add_test(tests, an_i8_product_of_odd_depth_is_refused);
     tcase_add_test(tests, limits_of_32_and_16_bits_are_kept);
     tcase_add_test(tests, a_prediction_does_not_open_the_library);
+    tcase_add_test(tests, a_close_call_is_won_by_the_handicap_and_not_by_the_time);
     return tb_run_tests(suite);
 }
