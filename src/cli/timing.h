@@ -70,8 +70,8 @@ typedef struct tb_runner {
 
     char failure[TB_MESSAGE_SIZE]; // "" if it ran
     char route[TB_MESSAGE_SIZE];   // tileblas only
+    double seconds;                // for one call
     tb_accuracy accuracy;
-    double seconds; // for one call
 } tb_runner;
 
 // tileblas with the case's settings.

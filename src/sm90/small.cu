@@ -20,7 +20,7 @@ __device__ __forceinline__ void copy_unit(uint32_t to, const void *from, bool wa
                  "@wanted cp.async." cache ".shared.global.L2::128B [%0], [%1], 16, absent; }" ::"r"(to),    \
                  "l"(from), "r"(int(wanted)), "r"(int(present))                                              \
                  : "memory")
-    if constexpr (ThroughL1)
+    if constexpr (ThroughL1) // NOLINT(bugprone-branch-clone): it does not compare assembly
         COPY("ca");
     else
         COPY("cg");
