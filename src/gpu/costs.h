@@ -33,7 +33,8 @@ typedef struct tb_costs {
         double gathering, sparsity;
         double swiglu_clocks, swiglu_gradient_clocks;          // for each tile
         double row_clocks, line_row_clocks, sector_row_clocks; // TMA's: aligned, across lines, across sectors
-        double multicast; // a block's share of those, for a factor that its pair shares
+        double short_row_clocks; // on top, where it fills the rest of each row with zeros
+        double multicast;        // a block's share of those, for a factor that its pair shares
         double l2_row_clocks, warm_l2_row_clocks, straddling;  // L2's, when every SM loads
         double latency_clocks, warm_latency_clocks;            // of a load
         double store_clocks, warp_store_clocks;                // for a byte of a tile's width

@@ -47,6 +47,7 @@ static loads loads_of(const struct tb_wgmma_costs *c, tileblas_matrix factor, in
     double rows = (double)tb_min(lines, tb_round_up(factor.rows, along_k ? 16 : TB_BLOCK_BYTES / size));
     double straddling = offset % 32 == 0 ? c->line_row_clocks : c->sector_row_clocks;
     double per_row = offset == 0 ? c->row_clocks : straddling;
+    per_row += !along_k && factor.rows * size < TB_BLOCK_BYTES ? c->short_row_clocks : 0;
     return (loads){rows * (shared ? 0.5 : 1) * (offset ? c->straddling : 1),
                    rows * (shared ? c->multicast : 1) * per_row};
 }
