@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times LAPACK's drivers in f64 as scipy calls them: in its own LAPACK, on the GPU, and where the rule says.
 
-Run it as `tileblas run -- python3 scripts/race_lapack.py`, with scipy from PyPI. Each time is the best of a
-few calls, in place, with all copies to and from the GPU.
+Run it as `tileblas run -- python3 scripts/race_lapack.py`, with scipy from PyPI. The three take turns, and
+each time is the best of its calls, in place, with all copies to and from the GPU.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 AUTO, CPU, SM90 = 1, 2, 3  # of tileblas_backend; a forced CPU leaves a driver to the program's LAPACK
-MOST_CALLS, ENOUGH_SECONDS = 4, 0.3
+FEWEST_CALLS, MOST_CALLS, ENOUGH_SECONDS = 2, 30, 0.5
 
 # Each takes two matrices that it may overwrite, and has the largest order to time by default.
 DRIVERS: dict[str, tuple[Callable[[Any, Any], Any], int]] = {
@@ -43,17 +43,14 @@ def definite_matrix(order: int) -> Any:
     return a.T
 
 
-def best_seconds(driver: Callable[[Any, Any], Any], inputs: Any, scratch: Any, fewest_calls: int) -> float:
-    times: list[float] = []
-    while len(times) < fewest_calls or (len(times) < MOST_CALLS and sum(times) < ENOUGH_SECONDS):
-        for given, copy in zip(inputs, scratch, strict=True):
-            copy[...] = given
-        start = time.perf_counter()
-        info = driver(*scratch)[-1]
-        times.append(time.perf_counter() - start)
-        if info:
-            raise RuntimeError(f"info is {info}")
-    return min(times)
+def seconds_of_call(driver: Callable[[Any, Any], Any], inputs: Any, scratch: Any) -> float:
+    for given, copy in zip(inputs, scratch, strict=True):
+        copy[...] = given
+    start = time.perf_counter()
+    info = driver(*scratch)[-1]
+    if info:
+        raise RuntimeError(f"info is {info}")
+    return time.perf_counter() - start
 
 
 def main() -> None:
@@ -73,10 +70,15 @@ def main() -> None:
             driver, largest = DRIVERS[name]
             if order > largest:
                 continue
-            times = []
-            for backend in (CPU, SM90, AUTO):
-                tileblas.tileblas_set_backend(None, backend)
-                times.append(best_seconds(driver, inputs, scratch, 2 if backend == SM90 else 1))
+            turns: list[list[float]] = []
+            while len(turns) < FEWEST_CALLS or (
+                len(turns) < MOST_CALLS and sum(turn[0] for turn in turns) < ENOUGH_SECONDS
+            ):
+                turns.append([])
+                for backend in (CPU, SM90, AUTO):
+                    tileblas.tileblas_set_backend(None, backend)
+                    turns[-1].append(seconds_of_call(driver, inputs, scratch))
+            times = np.min(turns, axis=0)
             columns = "".join(f"{1e3 * seconds:9.1f}" for seconds in times)
             route = tileblas.tileblas_last_route().decode()
             print(f"{name:6}{order:7}{columns}{times[0] / times[2]:8.2f}  {route}", flush=True)
