@@ -73,6 +73,12 @@ HEADLINES = {
         "--dtype f64 --layout ccc --beta 1 --shape 8192x8192x256",
         "--dtype f64 --layout rcc --beta 1 --shape 1354x2172x16",
     ],
+    "small": [
+        "--dtype f32 --shape 100x1x500",
+        "--dtype f32 --layout rcr --shape 32x64x64",
+        "--dtype f64 --shape 256",
+        "--dtype f64 --beta 1 --shape 5618x576x316",
+    ],
     "tall": [
         f"--op {op} --dtype {dtype} --layout ccc --shape 256x256x200000"
         for op, dtype in (("syrk", "f32"), ("syrk", "f64"), ("herk", "c128"))
@@ -126,8 +132,11 @@ class Draw(random.Random):
     def sometimes(self, chance: float, flags: str) -> str:
         return f" {flags}" if self.random() < chance else ""
 
+    def layout(self) -> str:
+        return "".join(self.choice("rc") for _ in range(3))
+
     def options(self, dtype: str, op: str = "gemm") -> str:
-        layout = "".join(self.choice("rc") for _ in range(3))
+        layout = self.layout()
         flags = f" --layout {'rcr' if BYTES[dtype] == 1 and self.random() < 0.7 else layout}"
         if dtype in ("f32", "c64"):
             flags += self.sometimes(0.3, "--precision " + self.choice(["ieee", "fast", "tf32"]))
@@ -155,6 +164,13 @@ class Draw(random.Random):
         multiple, least = self.multiple(dtype), self.choice([1, 16, 16])
         m, n, k = (self.side(least, 8192, multiple) for _ in range(3))
         return self.case(dtype, m, n, k, self.options(dtype))
+
+    def plain(self) -> str | None:
+        """As in the benchmark's sweeps, where every loss to cuBLAS shows."""
+        dtype = self.dtype("bf16", "bf16", "f32", "f64", "c128")
+        multiple = 8 if dtype == "bf16" and self.random() < 0.7 else self.multiple(dtype)
+        m, n, k = (self.side(16, 8192, multiple) for _ in range(3))
+        return self.case(dtype, m, n, k, f" --layout {self.layout()}", most=4e-4)
 
     def one_long_side(self) -> str | None:
         dtype = self.dtype()
@@ -283,7 +299,8 @@ class Draw(random.Random):
 
 
 KINDS: dict[Callable[[Draw], str | None], float] = {
-    Draw.any_sides: 70,
+    Draw.plain: 100,
+    Draw.any_sides: 60,
     Draw.one_long_side: 7,
     Draw.layer: 8,
     Draw.decode: 6,

@@ -11,7 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ENTRIES = 4096, MOST_VARIANTS = 32, FAVOURITES = 4, MOST_RUNNERS = 16 };
+enum {
+    MOST_ENTRIES = 4096,
+    MOST_VARIANTS = 64,
+    MOST_SLICED_VARIANTS = 16,
+    FAVOURITES = 4,
+    MOST_RUNNERS = 16
+};
 
 // A path with one of its plans.
 typedef struct entry {
@@ -54,7 +60,9 @@ static void enter(void *context, const tb_choice *usual) {
     for (int slices = most_slices ? 2 : 0; slices <= most_slices; slices++) {
         if (!choose(f->workload, usual->path, (tb_forced_plan){slices, 0}).path.rows[0])
             continue;
-        for (int variant = 1; variant <= MOST_VARIANTS && f->count < MOST_ENTRIES; variant++) {
+        for (int variant = 1;
+             variant <= (most_slices ? MOST_SLICED_VARIANTS : MOST_VARIANTS) && f->count < MOST_ENTRIES;
+             variant++) {
             entry e = {.plan = {slices, variant}};
             e.choice = choose(f->workload, usual->path, e.plan);
             e.is_usual = e.choice.seconds == usual->seconds;

@@ -131,6 +131,7 @@ typedef struct tb_prediction {
     double seconds;
     double handicap; // the share by which it counts as slower than that, or faster, when rows are ranked
     tb_path path;    // a row leaves itself out, so a kernel's is empty
+    int variant;     // a kernel's best plan, which is forced on its launch to spare that the search
 } tb_prediction;
 
 static inline double tb_bid(const tb_prediction *prediction) {
@@ -169,6 +170,7 @@ extern const char tb_wrong_kind[];
 
 #define tb_refused(why) ((tb_prediction){.refusal = (why)})
 #define tb_takes(time) ((tb_prediction){.seconds = (time)})
+#define tb_takes_with(plan, time) ((tb_prediction){.seconds = (time), .variant = (plan)})
 
 // Whether `x` says more than `y`: it bids less, or its refusal is more telling.
 static inline bool tb_is_better(const tb_prediction *x, const tb_prediction *y) {

@@ -159,7 +159,7 @@ static double seconds_of(const tb_problem *problem, const tb_lt_approach *approa
     const tb_problem *panel = &approach->panels.first;
     tileblas_dtype output = approach->writes_sums ? tb_sum_dtype(problem->a.dtype) : problem->d.dtype;
     double seconds = tb_repack_seconds(approach->repack, panel, device) + tb_repair_seconds(panel, device) +
-                     tb_lt_seconds(panel, output, final_alignment(problem, approach), device);
+                     tb_lt_seconds(panel, output, approach->alignment, device);
     if (approach->writes_sums && tb_is_ragged(problem))
         seconds += (double)problem->count * tb_costs_of(device)->finish.group_seconds; // a launch each
     return approach->panels.shares *
@@ -175,6 +175,7 @@ static tb_lt_approach approach_with(const tb_problem *problem, const tb_target *
         approach.transposed = is_local && !direct && can_write(problem, TB_COPY_COL_MAJOR, align);
         approach.writes_sums = !direct && !approach.transposed;
         approach.repack = repack_for(problem, approach.transposed, align);
+        approach.alignment = final_alignment(problem, &approach);
     }
     approach.panels = tb_plan_panels(problem, target, panel_bytes, &approach);
     if (!approach.panels.fit)
@@ -190,8 +191,7 @@ tb_lt_approach tb_lt_approach_to(const tb_problem *problem, const tb_target *tar
     if (refusal)
         return (tb_lt_approach){.refusal = refusal};
     tb_lt_approach best = approach_with(problem, target, is_8_bit(problem));
-    if (!best.refusal && problem->k > 0 && !is_8_bit(problem) &&
-        final_alignment(problem, &best) < TB_LT_BEST_ALIGNMENT) {
+    if (!best.refusal && problem->k > 0 && !is_8_bit(problem) && best.alignment < TB_LT_BEST_ALIGNMENT) {
         tb_lt_approach aligned = approach_with(problem, target, true);
         int forced = target->forced.variant; // 1 for the operands as they are, 2 for aligned copies
         if (!aligned.refusal && (forced ? forced == 2 : aligned.seconds < best.seconds))

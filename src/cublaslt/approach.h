@@ -10,6 +10,7 @@ typedef struct tb_lt_approach {
     bool transposed;  // d is column-major, so each call computes d^T
     bool writes_sums; // to workspace, and our own pass finishes
     tb_panels panels;
+    int64_t alignment; // the worst among the matrices that cuBLASLt gets
     double seconds;
 } tb_lt_approach;
 

@@ -68,6 +68,10 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
         traffic *= pow(f->odd_traffic, degree);
         latency *= pow(f->odd_latency, degree);
     }
+    if (alignment == TB_LT_BEST_ALIGNMENT) {
+        math *= 1 + f->straddled_math * (tb_straddling(&problem->a) + tb_straddling(&problem->b)) / 2;
+        traffic *= 1 + f->straddled_traffic * tb_straddling(w.m > w.n ? &problem->a : &problem->b);
+    }
     if (!starts_cache_lines(&problem->a) || !starts_cache_lines(&problem->b))
         latency *= c->straddling;
     // A small matrix of a wide type takes a block for each 32 x 32, and only larger ones get larger tiles.

@@ -142,21 +142,39 @@ static tileblas_status launch(const tb_kernel *kernel, const tb_problem *problem
     return status;
 }
 
-// A kernel of ours should not lose to a plain call of cuBLASLt, and predictions
-// err by a tenth or so, so it has to lead by more. They err less near the card's limits. There, and where the
-// fallback needs passes of its own, a tie is ours and cuBLASLt stays unopened. But doubt returns for runs
-// that are longer than the fit's bursts, in which the card's power decides.
+// The time at the card's limits. Many rows of a 16-bit product, or lines that straddle, keep our kernels from
+// the memory's by amounts that the models miss, so that limit says nothing of them.
+static double telling_limit(const tb_problem *p, const tb_device *device) {
+    enum { FEW_ROWS = 48 };
+    double peak = tb_peak_flops(device, p->a.dtype, p->precision == TILEBLAS_PRECISION_TF32);
+    bool streams_evenly = !tb_dtype_is_half(p->a.dtype) || p->count > 1 ||
+                          (tb_min(p->m, p->n) <= FEW_ROWS && tb_straddling(p->m > p->n ? &p->a : &p->b) == 0);
+    return fmax(tb_problem_flops(p) / peak,
+                streams_evenly
+                    ? tb_traffic_seconds(tb_problem_bytes(p), tb_costs_of(device)->share_of_bandwidth, device)
+                    : 0);
+}
+
+// Its passes are ours, and with misaligned 16-bit lines it often misses the kernel that cuBLAS would take.
+static bool is_like_cublas(const tb_lt_approach *approach, const tb_problem *problem) {
+    enum { SHORT_K = 128 };
+    return !approach->writes_sums && !approach->repack.a && !approach->repack.b &&
+           (!tb_dtype_is_half(problem->a.dtype) || approach->alignment == TB_LT_BEST_ALIGNMENT ||
+            problem->k <= SHORT_K);
+}
+
+// A kernel of ours should not lose to a plain call of cuBLASLt, and predictions err by a tenth or so, so it
+// has to lead by more. They err less near the card's limits, where a tie is ours and cuBLASLt stays unopened.
+// But doubt returns for runs that are longer than the fit's bursts, in which the card's power decides.
 static double handicap_of(const tb_lt_approach *approach, const tb_problem *problem,
                           const tb_device *device) {
-    const double in_doubt = -0.15, on_trust = 0.05, long_seconds = 40e-3;
-    double peak = tb_peak_flops(device, problem->a.dtype, problem->precision == TILEBLAS_PRECISION_TF32);
-    double limit =
-        fmax(tb_problem_flops(problem) / peak, tb_traffic_seconds(tb_problem_bytes(problem), 1, device));
-    bool has_passes = approach->writes_sums || approach->repack.a || approach->repack.b;
+    const double in_doubt = -0.15, on_trust = 0.01, unlike_cublas = 0.05, long_seconds = 40e-3;
+    if (!is_like_cublas(approach, problem))
+        return unlike_cublas;
     // It grows from half the limit to three quarters.
-    double trust = fmin(fmax(4 * limit / approach->seconds - 2, 0), 1) * long_seconds /
-                   (long_seconds + approach->seconds);
-    return has_passes ? on_trust : in_doubt + trust * (on_trust - in_doubt);
+    double trust = fmin(fmax(4 * telling_limit(problem, device) / approach->seconds - 2, 0), 1) *
+                   long_seconds / (long_seconds + approach->seconds);
+    return in_doubt + trust * (on_trust - in_doubt);
 }
 
 static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {

@@ -36,9 +36,14 @@ typedef struct search {
     bool tuned_accepted;   // one of our tuned kernels could have run
 } search;
 
+static double bid_of(const tb_choice *choice) {
+    return tb_bid(&(tb_prediction){.seconds = choice->seconds, .handicap = choice->handicap});
+}
+
 static bool was_tried(const search *s, size_t index, double bid) {
     const tb_choice *last = s->failed;
-    return last && !last->is_measured && (bid < last->bid || (bid == last->bid && index <= last->index));
+    return last && !last->is_measured &&
+           (bid < bid_of(last) || (bid == bid_of(last) && index <= last->index));
 }
 
 // A call only enqueues work, but cuBLASLt has to wait for group sizes. Its solve is ours with other products,
@@ -65,8 +70,12 @@ static bool consider(search *s, const tb_kernel *kernel, size_t index, tb_path w
         return true;
     tb_path path = tb_path_through(kernel, prediction.path);
     s->tuned_accepted |= is_tuned(kernel) || is_tuned(tb_path_end(&path));
-    if (!s->best.path.rows[0] || bid < s->best.bid)
-        s->best = (tb_choice){.path = path, .index = index, .seconds = prediction.seconds, .bid = bid};
+    if (!s->best.path.rows[0] || bid < bid_of(&s->best))
+        s->best = (tb_choice){.path = path,
+                              .index = index,
+                              .seconds = prediction.seconds,
+                              .handicap = prediction.handicap,
+                              .variant = prediction.variant};
     return true;
 }
 
@@ -136,7 +145,7 @@ static const char *doubt_of_a_win(const search *s) {
     double least_saving = s->problem->structure == TB_GENERAL ? 0 : 3e-6;
     if (best->path.rows[1])
         least_saving = 15e-6;
-    if (margin * best->bid + least_saving < tb_cublas_seconds(s->problem, s->target->device))
+    if (margin * bid_of(best) + least_saving < tb_cublas_seconds(s->problem, s->target->device))
         return NULL;
 #endif
     return "too little to gain over cuBLAS";

@@ -12,8 +12,7 @@ static tb_request inner_request(const tb_target *target) {
 }
 
 static tb_prediction prediction_of(tb_choice choice) {
-    double handicap = choice.bid == choice.seconds ? 0 : choice.bid / choice.seconds - 1;
-    return (tb_prediction){choice.route.detail, choice.seconds, handicap, choice.path};
+    return (tb_prediction){choice.route.detail, choice.seconds, choice.handicap, .path = choice.path};
 }
 
 static tb_prediction predict_inner(const tb_problem *problem, const tb_target *target) {
@@ -32,6 +31,8 @@ static tileblas_status tb_launch_row(const tb_choice *choice, const tb_problem *
     tb_table table = tb_table_before(row, choice->index, tb_path_after_first(choice->path), request);
     table.predict = recall_inner; // a method works its plan out again at every launch
     target.table = &table;
+    if (choice->variant)
+        target.forced.variant = choice->variant;
     TB_TRY(row->launch(row, problem, &target));
 #if TB_HAVE_CUDA
     // A row that can overwrite b has to see to this itself, and planes are made only of finite factors.

@@ -6,7 +6,8 @@
 typedef struct tb_choice {
     tb_path path; // empty if no row takes the problem; route.detail then says why
     size_t index; // of its first row
-    double seconds, bid;
+    double seconds, handicap;
+    int variant;
     bool is_measured; // it comes from the tuning file
     tb_route route;
 } tb_choice;

@@ -2,7 +2,7 @@
 // without a unit is a ratio. They are fitted to rank paths rightly, so none is a measurement of the hardware.
 #pragma once
 
-#include "core/kernel.h"
+#include "gpu/warming.h"
 
 #include <math.h>
 
@@ -15,6 +15,7 @@ typedef struct tb_write_costs {
 typedef struct tb_costs {
     double share_of_bandwidth; // of the memory's peak, where a kernel has no figure of its own
     double cached_bytes;       // operands of this size are as likely as not to be in L2
+    double warmed_misses;      // what is left of their misses where a kernel prefetches
     double heating_seconds;    // a run of this length has lowered the clock half as far as it will go
     double repair_seconds;     // the launch behind a triangle that looks for infinities
 
@@ -22,6 +23,10 @@ typedef struct tb_costs {
     struct tb_epilogue_costs {
         double addend_seconds, addend_clocks, bias_clocks, activation_clocks;
     } epilogue;
+
+    struct tb_cluster_costs {
+        double odd, crowded; // for a size that is no power of two, and for each block where SMs are shared
+    } clusters;
 
     struct tb_wgmma_costs {
         double start_seconds, pair_start_seconds, light_start_seconds, crowded_start_seconds;
@@ -33,8 +38,9 @@ typedef struct tb_costs {
         double gathering, sparsity;
         double swiglu_clocks, swiglu_gradient_clocks;          // for each tile
         double row_clocks, line_row_clocks, sector_row_clocks; // TMA's: aligned, across lines, across sectors
-        double short_row_clocks; // on top, where it fills the rest of each row with zeros
-        double multicast;        // a block's share of those, for a factor that its pair shares
+        double short_row_clocks;    // on top, where it fills the rest of each row with zeros
+        double multicast;           // a block's share of those, for a factor that its pair shares
+        double straddled_multicast; // the same where its lines straddle
         double l2_row_clocks, warm_l2_row_clocks, straddling;  // L2's, when every SM loads
         double latency_clocks, warm_latency_clocks;            // of a load
         double store_clocks, warp_store_clocks;                // for a byte of a tile's width
@@ -45,6 +51,8 @@ typedef struct tb_costs {
         double last_stores, last_writes; // how much of the last round's shows
         double rereading;                // of a group's b, for each row of tiles
         double lone_rereading;           // the same without a pair
+        double dense_rereading;          // of a large factor, where a few tiles need each part
+        double straddled_traffic;        // and what its tb_straddling() adds
         double group_start_seconds;
         double load_throttling;                // of a long run, for the power that small tiles spend on loads
         double scale_clocks, scale_col_clocks; // as addend_clocks and c_clocks
@@ -60,6 +68,7 @@ typedef struct tb_costs {
         double thin;                       // of both, in a tile for 16 rows
         double sliced_light_start_seconds; // behind the pass that adds slices, it gets no head start
         double tile_clocks, exposed_stores;
+        tb_write_costs writes;
     } cutting, widening;
 
     struct tb_small_costs {
@@ -71,17 +80,44 @@ typedef struct tb_costs {
         double tile_clocks, col_clocks;                           // writing a tile, and each of its columns
         double addend_clocks, addend_col_clocks, activation_col_clocks; // what c or a bias adds to those
         double odd_col_clocks;                                          // and what a misaligned d does
+        double wide_col_clocks;                                         // and one of f32
+        double short_lines_past_l1; // in place of short_lines, in a wide band
+        double rereading;           // of the larger factor, where a few tiles need each part
         double join_col_clocks, join_block_clocks, uneven_clusters;
         double throttling; // of the clock, with every SM at work
         tb_write_costs writes;
     } small;
+
+    struct tb_small_dmma_costs {
+        double start_seconds, odd_wave; // the second is in blocks on the busiest SM
+        double share_of_bandwidth, exposed_traffic, throttling;
+        double math, widening;              // over the time at the peak rate, and that again for f32 and c64
+        double real_clocks, complex_clocks; // what a step takes beside that
+        double line_clocks;                 // for a cache line
+        double l2_line_clocks;              // the same at L2, when every SM loads
+        double cold_traffic;                // in place of exposed_traffic, without a prefetch
+        double straddling_lines, straddling_sectors, half_lines; // what other lines cost beside those
+        double single_doubles, single_floats;                    // and those that go element by element
+        double empty_line_clocks;                                // for one of zeros
+        double step_clocks;                                      // of a block that has its SM to itself
+        double latency_clocks, cold_latency_clocks;              // with and without a prefetch
+        double tile_clocks, layer_byte_clocks, byte_clocks;      // writing a tile
+        double c_clocks;                                         // what c adds to that
+        double join_clocks, join_byte_clocks, join_block_clocks;
+        double refill;                     // steps for which a stage is taken
+        double shared_waits;               // what is left of the waits for stages on a shared SM
+        double exposed_work;               // where memory takes longer
+        double exposed_waits, busy_output; // how much of a further block's first wait, and output, shows
+        tb_write_costs writes;
+    } small_dmma;
 
     // Hopper's rounds of tiles that differ in time.
     struct tb_rounds_costs {
         double thin_wave; // how much of its idle workers' time the last wave saves
         double late_wave; // and after many waves, when their share of the power raises the clock
         double longest_triangle, longest_group;
-        double padding; // the time of rows after a group's end, over that of real ones
+        double triangle_tail; // how much of its idle time shows, in the last of several rounds
+        double padding;       // the time of rows after a group's end, over that of real ones
         double ragged_tail;
     } rounds;
 
@@ -95,7 +131,8 @@ typedef struct tb_costs {
         double straddling, sharing;
         double pair_triangle_tail, uneven_groups;
         double trimmed_slowdown, trimmed_step_clocks, turned_stores;
-        double least_tile_clocks; // between two tiles, however little of them is stored
+        double least_tile_clocks;                // between two tiles, however little of them is stored
+        double row_clocks, straddled_row_clocks; // TMA's for a row of a stage, and what straddling adds
         tb_write_costs writes;
     } dmma;
 
@@ -216,6 +253,7 @@ typedef struct tb_costs {
             double split_area;                         // a smaller output lets it split k further
             double tail_seconds, tail_k_seconds;       // the last wave, which does not fill the GPU
             double odd_math, odd_traffic, odd_latency; // slowdowns when only single elements are aligned
+            double straddled_math, straddled_traffic;  // what lines that start inside a sector add
         } f64, f32, tf32, c128, c64, half, eight_bit;
     } cublas;
 } tb_costs;
@@ -234,12 +272,29 @@ static inline const tb_costs *tb_costs_of(const tb_device *device) {
     return device->costs ? device->costs : &tb_hopper_costs;
 }
 
-// A cluster has to lie within one group of SMs, so those of more than two leave some unused, and large ones
-// more.
-static inline int tb_sms_for_clusters(int blocks, const tb_device *device) {
-    if (blocks > 4)
-        return device->sm_count * 7 / 8;
-    return blocks > 2 ? device->sm_count * 25 / 27 : device->sm_count;
+// How many clusters of `size` run at once, with `per_sm` blocks to an SM. Each has to lie within one group of
+// SMs. Those of an H100 are two of 18, five of 16 and one of 8, and its other 8 SMs take only pairs.
+static inline int tb_clusters_that_fit(int size, int per_sm, const tb_device *device) {
+    if (size <= 2)
+        return device->sm_count * per_sm / size;
+    int on_h100 = 2 * (18 * per_sm / size) + 5 * (16 * per_sm / size) + 8 * per_sm / size;
+    return on_h100 * device->sm_count / 132;
+}
+
+static inline double tb_blocks_on_busiest_sm(double blocks, int cluster, const tb_device *device) {
+    double per_sm = ceil(blocks / device->sm_count);
+    while (cluster > 2 && per_sm < 8 && tb_clusters_that_fit(cluster, (int)per_sm, device) * cluster < blocks)
+        per_sm++;
+    return per_sm;
+}
+
+// What that grows by on average, as a grid of clusters starts in the room that the one before leaves.
+static inline double tb_uneven_blocks(int cluster, double per_sm, double load, const tb_device *device) {
+    const struct tb_cluster_costs *c = &tb_costs_of(device)->clusters;
+    double crowding = load * load * load * load;
+    if (per_sm > 1)
+        return cluster > 2 ? crowding * c->crowded * cluster : 0;
+    return cluster & (cluster - 1) ? crowding * c->odd : 0;
 }
 
 // The time of two things that go on at once, and get in each other's way where they take about as long.
@@ -249,6 +304,13 @@ static inline double tb_overlapped(double x, double y) {
 
 static inline double tb_traffic_seconds(double bytes, double share_of_bandwidth, const tb_device *device) {
     return bytes / (share_of_bandwidth * device->bytes_per_second);
+}
+
+// 0 if a view's lines are a multiple of a cache line apart, a third if only of a sector, and else 1.
+static inline double tb_straddling(const tileblas_matrix *view) {
+    int64_t line_bytes =
+        tb_max(tb_abs(view->row_stride), tb_abs(view->col_stride)) * tb_dtype_size(view->dtype);
+    return line_bytes % 32 ? 1 : (line_bytes % TB_CACHE_LINE_BYTES != 0) / 3.0;
 }
 
 // What writing the output adds to a kernel. Lines that start inside a sector make memory read it first.
@@ -265,6 +327,12 @@ static inline double tb_write_seconds(const tb_write_costs *c, const tb_problem 
 static inline double tb_miss_rate(const tb_problem *problem, const tb_device *device) {
     double bytes = tb_problem_bytes(problem);
     return bytes / (bytes + tb_costs_of(device)->cached_bytes);
+}
+
+// The same for a kernel that calls warm_l2().
+static inline double tb_warmed_miss_rate(const tb_problem *problem, const tb_device *device) {
+    return tb_miss_rate(problem, device) *
+           (tb_is_warmed(problem, device) ? tb_costs_of(device)->warmed_misses : 1);
 }
 
 static inline double tb_epilogue_seconds(const tb_problem *problem, const tb_device *device) {

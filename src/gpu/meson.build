@@ -14,6 +14,7 @@ library_sources += files(
   'runtime/graph_blocks.c',
   'runtime/launch.c',
   'runtime/workspace.c',
+  'warming.c',
 )
 kernel_sources += {'upload': [files('runtime/upload.cu'), any_gpu_code]}
 

@@ -21,7 +21,8 @@ static double count_rounds(const launch *l) {
     const tb_tiling *tiling = &l->tiling;
     double rounds = tb_mean_tiles(tiling, p) / tiling->workers;
     if (p->structure == TB_TRIANGULAR)
-        return tb_overlapped(rounds, c->longest_triangle * (double)p->k / tb_mean_depth(tiling, p));
+        return tb_overlapped(rounds + c->triangle_tail * (ceil(rounds) - rounds) * (rounds > 2),
+                             c->longest_triangle * (double)p->k / tb_mean_depth(tiling, p));
     if (p->batching == TB_RAGGED_K)
         return tb_overlapped(rounds, 1 + c->longest_group * log((double)p->count));
     if (p->batching != TB_RAGGED_M)
@@ -49,7 +50,7 @@ static loads loads_of(const struct tb_wgmma_costs *c, tileblas_matrix factor, in
     double per_row = offset == 0 ? c->row_clocks : straddling;
     per_row += !along_k && factor.rows * size < TB_BLOCK_BYTES ? c->short_row_clocks : 0;
     return (loads){rows * (shared ? 0.5 : 1) * (offset ? c->straddling : 1),
-                   rows * (shared ? c->multicast : 1) * per_row};
+                   rows * (shared ? (offset ? c->straddled_multicast : c->multicast) : 1) * per_row};
 }
 
 // Tiles that all run at once move through k together, and then the widest loses nothing by not being paired.
@@ -134,6 +135,18 @@ static double extra_loads(const launch *l) {
     return 128.0 / block->tile_m + 128.0 / block->tile_n + of_l2 - 2.5;
 }
 
+// What memory delivers beyond the larger factor itself. L2 has two halves, which each fetch their own.
+static double extra_traffic(const launch *l) {
+    const struct tb_wgmma_costs *c = &l->costs->wgmma;
+    const tb_problem *p = l->problem;
+    bool of_a = tb_view_bytes(&p->a) > tb_view_bytes(&p->b);
+    const tileblas_matrix *factor = of_a ? &p->a : &p->b;
+    double readers =
+        of_a ? ceil((double)p->n / l->tiling.shape.tile_n) : ceil((double)p->m / l->tiling.shape.tile_m);
+    return tb_view_bytes(factor) *
+           (c->dense_rereading * fmin(readers - 1, 2) + c->straddled_traffic * tb_straddling(factor));
+}
+
 static double wgmma_seconds(const launch *l) {
     const struct tb_wgmma_costs *c = &l->costs->wgmma;
     const tb_problem *p = l->problem;
@@ -153,6 +166,8 @@ static double wgmma_seconds(const launch *l) {
     if (p->batching == TB_RAGGED_M)
         factors += (l->variant->paired ? c->rereading : c->lone_rereading) * tb_view_bytes(&p->b) *
                    fmin((double)p->m / (double)p->count / l->tiling.shape.tile_m, 2);
+    else
+        factors += extra_traffic(l);
     double bytes = factors * (p->planes ? p->planes->count : 1) + tb_view_bytes(&p->c) +
                    tb_view_bytes(&p->preactivation) + written;
 
@@ -193,11 +208,12 @@ static double converting_seconds(const launch *l, const struct tb_converting_cos
                                             c->exposed_stores * wgmma_store_clocks(l) + epilogue_clocks(l));
     double light_start = p->slice_k ? c->sliced_light_start_seconds : c->light_start_seconds;
     return (l->variant->light ? light_start : c->start_seconds) + (l->variant->paired ? c->pair_seconds : 0) +
+           tb_write_seconds(&c->writes, p, l->device) +
            tb_overlapped(clocks / l->device->clock_hz,
                          tb_traffic_seconds(tb_problem_bytes(p), c->share_of_bandwidth, l->device));
 }
 
-// ---- The FP64 tensor cores, with which TMA always keeps up ----
+// ---- The FP64 tensor cores ----
 
 static double dmma_rounds(const launch *l) {
     const struct tb_dmma_costs *c = &l->costs->dmma;
@@ -231,6 +247,11 @@ static double dmma_seconds(const launch *l) {
         product = l->steps * ((double)(tb_round_up(rows, 8) * shape->tile_n * size) /
                                   (double)TB_SM90_WARPGROUP_ROWS * c->trimmed_slowdown +
                               c->trimmed_step_clocks);
+
+    double loading = rows * (c->row_clocks + c->straddled_row_clocks * tb_straddling(&p->a)) +
+                     (double)tb_min(shape->tile_n, p->n) *
+                         (c->row_clocks + c->straddled_row_clocks * tb_straddling(&p->b));
+    product = tb_overlapped(product, l->per_sm * l->steps * loading);
 
     // Only a tile buffer hides the reads of c.
     double stores = (double)(size * rows * tb_min(shape->tile_n, p->n)) *

@@ -1,118 +1,25 @@
-// The consumers for f64 and c128. Those have no wgmma, so their factors go from a stage through registers to
-// mma.sync.
+// The consumers for f64 and c128.
 #pragma once
 
 #include "gpu/epilogue.cuh"
-#include "gpu/ptx/math.cuh"
+#include "sm90/dmma_product.cuh"
 #include "sm90/main_loop.cuh"
 #include "sm90/tile_buffer.cuh"
 
 namespace tb::sm90 {
 
-// Some rows of a, or columns of b, as TMA leaves them in a stage. They come in boxes of `side` by `side`.
-template <typename T>
-struct Slab {
-    static constexpr int side = TB_BLOCK_BYTES / sizeof(T);
-
-    bool mn_major;
-
-    __device__ uint32_t offset(int i, int k) const {
-        int line = mn_major ? k : i % side, place = mn_major ? i % side : k;
-        return i / side * side * TB_BLOCK_BYTES +
-               tb_swizzle(line * TB_BLOCK_BYTES + place * sizeof(T), TB_BLOCK_BYTES);
-    }
-};
-
-// Where a lane finds its elements of one factor. It has a few k of every eighth row or column.
-template <typename T>
-class LaneReader {
-    static constexpr int side = Slab<T>::side, ks = side / 4;
-
-    uint32_t offsets[side / 8][ks]; // in its first box
-
-    // Any order of k will do if both factors agree. With this one, no load meets a bank conflict.
-    static __device__ int k_of(int index) {
-        int low = lane_id() % 2, high = lane_id() / 2 % 2;
-        return is_complex<T> ? (5 * low + 2 * high) ^ index : (3 * low + 12 * high) ^ (2 * index);
-    }
-
-  public:
-    // The shuffle keeps the compiler from working the offsets out again in the main loop.
-    __device__ LaneReader(const tb_sm90_factor &factor, int first) {
-        Slab<T> slab{factor.loads[TB_SM90_WHOLE].mn_major};
-#pragma unroll
-        for (int i = 0; i < side / 8; i++)
-#pragma unroll
-            for (int k = 0; k < ks; k++)
-                offsets[i][k] = __shfl_sync(~0U, slab.offset(first + 8 * i, k_of(k)), lane_id());
-    }
-
-    __device__ T read(uint32_t stage, int eighth, int k) const {
-        uint32_t address =
-            stage + offsets[eighth % (side / 8)][k] + eighth / (side / 8) * side * TB_BLOCK_BYTES;
-        return read_whole(static_cast<const T *>(__cvta_shared_to_generic(address)));
-    }
-};
-
 constexpr int most_eighths = TB_SM90_WARPGROUP_ROWS / 8;
 
-// A warp multiplies up to 64 rows of a by two boxes' width of b. It computes the transpose, with b as the
-// first operand, so that eight neighbouring lanes end up with eight neighbours in a row of d.
-// It loads a, in tiles of eight rows, `Lead` of those before their use.
+// It multiplies a slab's whole depth at once, and loads each tile of a `Lead` tiles before its use.
 template <typename T, int Lead>
-class WarpProduct {
-    static constexpr int side = Slab<T>::side;
-    static constexpr int a_tiles = most_eighths, b_tiles = 2;
+class WarpProduct : public WarpSums<T, TB_SM90_WARPGROUP_ROWS> {
+    using Base = WarpSums<T, TB_SM90_WARPGROUP_ROWS>;
+    using Base::a_tiles, Base::b_tiles, Base::sums;
 
-    const LaneReader<T> a_reader, b_reader;
-    const int32_t a_sign, b_sign;        // of the imaginary parts
     double a[a_tiles][4], b[b_tiles][8]; // only a few tiles of a are alive at a time
-    double sums[b_tiles][a_tiles][4] = {};
-
-    // This order gives four neighbouring lanes neighbouring rows, which fill a sector of a column-major d.
-    static __device__ int row_to_load() { return lane_id() / 8 + (lane_id() & 4); }
-
-    // In place, and volatile so that it stays by its load. Other spellings cost moves, or spill.
-    static __device__ double with_sign(double x, int32_t sign) {
-        asm volatile("xor.b64 %0, %0, %1;" : "+d"(x) : "l"(uint64_t(sign) << 32));
-        return x;
-    }
-
-    __device__ __forceinline__ void load_a(uint32_t stage, int tile) {
-#pragma unroll
-        for (int k = 0; k < side / 4; k++) {
-            T x = a_reader.read(stage, tile, k);
-            memcpy(a[tile] + k * sizeof x / sizeof(double), &x, sizeof x);
-        }
-    }
-
-    // A complex number becomes the 2 x 2 real matrix that multiplies by it, which also conjugates for free.
-    __device__ __forceinline__ void load_b(uint32_t stage, int tile) {
-#pragma unroll
-        for (int k = 0; k < side / 4; k++) {
-            if constexpr (is_complex<T>) {
-                T x = b_reader.read(stage, tile, k);
-                b[tile][4 * k] = x.re;
-                b[tile][4 * k + 1] = with_sign(x.im, b_sign);
-                b[tile][4 * k + 2] = with_sign(x.im, a_sign ^ b_sign ^ INT32_MIN);
-                b[tile][4 * k + 3] = with_sign(x.re, a_sign);
-            } else {
-                b[tile][2 * k] = b_reader.read(stage, 2 * tile, k);
-                b[tile][2 * k + 1] = b_reader.read(stage, 2 * tile + 1, k);
-            }
-        }
-    }
 
   public:
-    // A lane's sums are every fourth row and every eighth column.
-    static constexpr int rows = 2 * a_tiles, cols = b_tiles * side / 8, width = b_tiles * side;
-    static __device__ int first_row() { return lane_id() % 4; }
-    static __device__ int first_col() { return lane_id() / 4; }
-
-    // The warp's rows of a, and columns of b, begin at these lines of a stage.
-    __device__ WarpProduct(const tb_sm90_params &p, int a_line, int b_line)
-        : a_reader(p.a, a_line + row_to_load()), b_reader(p.b, b_line + first_col()),
-          a_sign(p.problem.a.conjugate ? INT32_MIN : 0), b_sign(p.problem.b.conjugate ? INT32_MIN : 0) {}
+    using Base::Base;
 
     // Only the first `Eighths` times eight rows take part.
     template <int Eighths>
@@ -122,10 +29,10 @@ class WarpProduct {
     __device__ __forceinline__ void load(uint32_t stage) {
 #pragma unroll
         for (int j = 0; j < b_tiles; j++)
-            load_b(stage, j);
+            this->template load_b<4>(b[j], stage, j);
 #pragma unroll
         for (int i = 0; i < lead<Eighths>; i++)
-            load_a(stage, i);
+            this->load_a(a[i], stage, i);
     }
 
     // Multiplies until all of the stage has been loaded.
@@ -136,7 +43,7 @@ class WarpProduct {
 #pragma unroll
             for (int j = 0; j < b_tiles; j++)
                 ptx::mma_of_four(sums[j][i], b[j], a[i]);
-            load_a(stage, i + lead<Eighths>);
+            this->load_a(a[i + lead<Eighths>], stage, i + lead<Eighths>);
         }
     }
 
@@ -150,32 +57,11 @@ class WarpProduct {
             for (int j = 0; j < b_tiles; j++) {
                 ptx::mma_of_four(sums[j][i], b[j], a[i]);
                 if (Reloads && i == Eighths - 1)
-                    load_b(next_stage, j);
+                    this->template load_b<4>(b[j], next_stage, j);
             }
             if (Reloads)
-                load_a(next_stage, i - first);
+                this->load_a(a[i - first], next_stage, i - first);
         }
-    }
-
-    __device__ __forceinline__ T sum(int row, int col) const {
-        if constexpr (is_complex<T>)
-            return {sums[col][row / 2][row % 2], sums[col][row / 2][row % 2 + 2]};
-        else
-            return sums[col / 2][row / 2][row % 2 + col % 2 * 2];
-    }
-
-    // Calls visit(index, sums) for each row, or else each column. The compiler may decline to unroll a loop,
-    // and so put the sums in memory.
-    template <bool OfRows, int Index = 0, typename Visit>
-    __device__ __forceinline__ void for_each_line(Visit visit) const {
-        constexpr int length = OfRows ? cols : rows;
-        Run<T, length> line;
-#pragma unroll
-        for (int i = 0; i < length; i++)
-            line.values[i] = OfRows ? sum(Index, i) : sum(i, Index);
-        visit(Index, line);
-        if constexpr (Index + 1 < rows * cols / length)
-            for_each_line<OfRows, Index + 1>(visit);
     }
 };
 
@@ -346,7 +232,8 @@ class DmmaConsumer {
             Blocks blocks = trimmed ? Blocks{0, rows > 0 ? all : 0} : needed_blocks(p, tile, warpgroup, all);
             if (p.problem.c.data && !C::buffered)
                 prefetch_c(tile);
-            Product product(p, warp_row, C::tile_m + warp_col);
+            Product product(p.problem, p.a.loads[TB_SM90_WHOLE].mn_major, p.b.loads[TB_SM90_WHOLE].mn_major,
+                            warp_row, C::tile_m + warp_col);
             stages.pass_over(blocks.first);
             if (blocks.count > 0)
                 multiply(product, blocks, rows);

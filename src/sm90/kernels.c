@@ -1,6 +1,6 @@
 // The Hopper rows of the table.
 #include "methods/split_k.h"
-#include "sm90/small.h"
+#include "sm90/small_dmma.h"
 #include "sm90/variant.h"
 
 TB_DECLARE_IMAGE(tb_sm90_direct_image);
@@ -31,6 +31,30 @@ TB_SM90_INTEGER_SHAPES(INTEGER_SHAPE)
 TB_SM90_CUT_SHAPES(CUT_SHAPE)
 TB_SM90_WIDENED_SHAPES(WIDENED_SHAPE)
 TB_SM90_DMMA_SHAPES(DMMA_SHAPE)
+
+enum {
+    BUFFERED = TB_CAN_SCHEDULE | TB_CAN_MASK | TB_CAN_GATE, // whole rows of a tile leave at once
+    DMMA = BUFFERED | TB_CAN_WRITE_TRIANGLE,
+    TRIMMED = TB_CAN_GATE | TB_CAN_SLICE_K,
+    WGMMA = DMMA | TB_CAN_FUSE | TB_CAN_READ_SCALARS,
+    SCALES = TB_CAN_SCALE | TB_CAN_SCALE_BLOCKS | TB_CAN_SCALE_SQUARES,
+    SCALED = WGMMA | SCALES,
+    PROMOTED = SCALED | TB_CAN_SUM_PLANES,
+    SLICED = TB_CAN_SLICE_K,
+    GATHER = TB_CAN_GATHER | TB_CAN_RAGGED_M | TB_CAN_RAGGED_K | TB_CAN_FUSE | TB_CAN_READ_SCALARS,
+    SWIGLU = TB_CAN_SWIGLU | TB_CAN_GATHER | TB_CAN_RAGGED_M | TB_CAN_READ_SCALARS,
+    GRADIENT = TB_CAN_SWIGLU_GRADIENT | (SWIGLU & ~TB_CAN_SWIGLU),
+    SPARSE = TB_CAN_SPARSE | TB_CAN_FUSE | TB_CAN_READ_SCALARS,
+    REDUCE = TB_CAN_REDUCE | TB_CAN_GATE | TB_CAN_WRITE_TRIANGLE,
+    TURNED = TB_CAN_FUSE | TB_CAN_READ_SCALARS,
+    CUT = TURNED | TB_CAN_RAGGED_M | TB_CAN_RAGGED_K | TB_CAN_WRITE_TRIANGLE,
+
+    WIDENED = TURNED | TB_CAN_RAGGED_M | TB_CAN_MICROSCALE,
+
+    WIDENED_TYPES = TB_HALF_TYPES | TB_FP4_TYPES,
+    DIRECT_TYPES = TB_HALF_TYPES | TB_TYPE(F32),
+    PROMOTED_TYPES = TB_HALF_TYPES | TB_FP8_TYPES,
+};
 
 static const char *fused_refusal(unsigned traits, const tb_problem *p) {
     bool has_swiglu = traits & (TB_SM90_SWIGLU | TB_SM90_SWIGLU_GRADIENT);
@@ -95,6 +119,15 @@ static const char *fp4_refusal(const tb_sm90_shape *shape, const tb_problem *p) 
                : TB_TOO_LARGE_TO_SCHEDULE;
 }
 
+// Over tens of milliseconds the card's power decides. The fit has few such runs, and in those the dmma rows
+// with whole tiles were up to a tenth slower than the trimmed ones.
+static double handicap_of(const tb_sm90_shape *shape, const tb_problem *p, double seconds) {
+    const double at_last = 0.1, long_seconds = 40e-3;
+    bool has_trimmed_rival =
+        TB_SM90_IS_DMMA(shape->summation) && !(shape->traits & TB_SM90_TRIMMED) && !(tb_needs(p) & ~TRIMMED);
+    return has_trimmed_rival ? at_last * seconds / (seconds + long_seconds) : 0;
+}
+
 static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
     const tb_sm90_variant *variant = kernel->config;
     tb_problem room;
@@ -105,37 +138,13 @@ static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem,
         return tb_refused(why_not);
     double seconds = tb_sm90_seconds(variant, problem, target);
     if (!problem->weight_gradients)
-        return tb_takes(seconds);
+        return (tb_prediction){.seconds = seconds, .handicap = handicap_of(variant->shape, problem, seconds)};
     int slices;
     tb_problem total = tb_sm90_row_sums(variant->shape, problem, &slices);
     return tb_sums_bytes(&total, slices) > target->workspace_limit
                ? tb_refused("the weights' gradients need more workspace")
                : tb_takes(seconds + tb_finish_seconds(&total, slices, target->device));
 }
-
-enum {
-    BUFFERED = TB_CAN_SCHEDULE | TB_CAN_MASK | TB_CAN_GATE, // whole rows of a tile leave at once
-    DMMA = BUFFERED | TB_CAN_WRITE_TRIANGLE,
-    TRIMMED = TB_CAN_GATE | TB_CAN_SLICE_K,
-    WGMMA = DMMA | TB_CAN_FUSE | TB_CAN_READ_SCALARS,
-    SCALES = TB_CAN_SCALE | TB_CAN_SCALE_BLOCKS | TB_CAN_SCALE_SQUARES,
-    SCALED = WGMMA | SCALES,
-    PROMOTED = SCALED | TB_CAN_SUM_PLANES,
-    SLICED = TB_CAN_SLICE_K,
-    GATHER = TB_CAN_GATHER | TB_CAN_RAGGED_M | TB_CAN_RAGGED_K | TB_CAN_FUSE | TB_CAN_READ_SCALARS,
-    SWIGLU = TB_CAN_SWIGLU | TB_CAN_GATHER | TB_CAN_RAGGED_M | TB_CAN_READ_SCALARS,
-    GRADIENT = TB_CAN_SWIGLU_GRADIENT | (SWIGLU & ~TB_CAN_SWIGLU),
-    SPARSE = TB_CAN_SPARSE | TB_CAN_FUSE | TB_CAN_READ_SCALARS,
-    REDUCE = TB_CAN_REDUCE | TB_CAN_GATE | TB_CAN_WRITE_TRIANGLE,
-    TURNED = TB_CAN_FUSE | TB_CAN_READ_SCALARS,
-    CUT = TURNED | TB_CAN_RAGGED_M | TB_CAN_RAGGED_K | TB_CAN_WRITE_TRIANGLE,
-
-    WIDENED = TURNED | TB_CAN_RAGGED_M | TB_CAN_MICROSCALE,
-
-    WIDENED_TYPES = TB_HALF_TYPES | TB_FP4_TYPES,
-    DIRECT_TYPES = TB_HALF_TYPES | TB_TYPE(F32),
-    PROMOTED_TYPES = TB_HALF_TYPES | TB_FP8_TYPES,
-};
 
 #define ROW(name, types, abilities, ...)                                                                     \
     {name,    TB_ON_SM90,    types, abilities, &(const tb_sm90_variant){.shape = __VA_ARGS__},               \
@@ -144,6 +153,15 @@ enum {
 #define SMALL_ROW(name, shape)                                                                               \
     {name,     TB_ON_SM90,       TB_HALF_TYPES,  TB_CAN_FUSE | TB_CAN_READ_SCALARS,                          \
      &(shape), tb_small_predict, tb_small_launch}
+
+#define SMALL_DMMA_ROW(name, type, shape)                                                                    \
+    {name,                                                                                                   \
+     TB_ON_SM90,                                                                                             \
+     TB_TYPE(type),                                                                                          \
+     TB_CAN_READ_SCALARS,                                                                                    \
+     &(shape),                                                                                               \
+     tb_small_dmma_predict,                                                                                  \
+     tb_small_dmma_launch}
 
 // clang-format off
 static const tb_kernel rows[] = {
@@ -212,6 +230,23 @@ static const tb_kernel rows[] = {
     ROW("dmma_c128_Mx64",            TB_TYPE(C128), TRIMMED,       &tb_sm90_c128_128x64_trimmed),
     ROW("dmma_c128_64xN",            TB_TYPE(C128), TRIMMED,       &tb_sm90_c128_128x64_trimmed, .turned = true),
     ROW("dmma_c128_64x64_light",     TB_TYPE(C128), DMMA,          &tb_sm90_c128_64x64, .light = true),
+
+    SMALL_DMMA_ROW("dmma_small_f64_32x32",    F64,  tb_sm90_small_f64_32x32),
+    SMALL_DMMA_ROW("dmma_small_f64_32x64",    F64,  tb_sm90_small_f64_32x64),
+    SMALL_DMMA_ROW("dmma_small_f64_32x128",   F64,  tb_sm90_small_f64_32x128),
+    SMALL_DMMA_ROW("dmma_small_f64_64x64",    F64,  tb_sm90_small_f64_64x64),
+    SMALL_DMMA_ROW("dmma_small_c128_32x16",   C128, tb_sm90_small_c128_32x16),
+    SMALL_DMMA_ROW("dmma_small_c128_32x32",   C128, tb_sm90_small_c128_32x32),
+    SMALL_DMMA_ROW("dmma_small_c128_32x64",   C128, tb_sm90_small_c128_32x64),
+    SMALL_DMMA_ROW("dmma_small_c128_64x32",   C128, tb_sm90_small_c128_64x32),
+    SMALL_DMMA_ROW("dmma_small_f32_32x32",    F32,  tb_sm90_small_f32_32x32),
+    SMALL_DMMA_ROW("dmma_small_f32_32x64",    F32,  tb_sm90_small_f32_32x64),
+    SMALL_DMMA_ROW("dmma_small_f32_32x128",   F32,  tb_sm90_small_f32_32x128),
+    SMALL_DMMA_ROW("dmma_small_f32_64x64",    F32,  tb_sm90_small_f32_64x64),
+    SMALL_DMMA_ROW("dmma_small_c64_32x16",    C64,  tb_sm90_small_c64_32x16),
+    SMALL_DMMA_ROW("dmma_small_c64_32x32",    C64,  tb_sm90_small_c64_32x32),
+    SMALL_DMMA_ROW("dmma_small_c64_32x64",    C64,  tb_sm90_small_c64_32x64),
+    SMALL_DMMA_ROW("dmma_small_c64_64x32",    C64,  tb_sm90_small_c64_64x32),
 };
 // clang-format on
 

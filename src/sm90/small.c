@@ -3,8 +3,7 @@
 #include "core/error.h"
 #include "gpu/costs.h"
 #include "gpu/kernels/layout.h"
-#include "gpu/runtime/launch.h"
-#include "sm90/small_params.h"
+#include "sm90/small_plan.h"
 
 TB_DECLARE_IMAGE(tb_sm90_small_image);
 
@@ -21,52 +20,16 @@ enum {
     RUN_BYTES = TB_SMALL_RUN * sizeof(float),
     UNIT = 8, // elements in a copy
     LOWEST_TILE = 16,
-    DEEPEST_K = 1 << 27, // the kernel counts it eightfold
 };
 
 // ---- A launch ----
-
-// A factor with k along its rows.
-static bool can_copy(tileblas_matrix view) {
-    tileblas_matrix lines = tb_has_aligned_rows(&view) ? view : tb_view_transposed(view);
-    return tb_has_aligned_rows(&lines) && tb_abs(lines.row_stride) <= INT32_MAX / 2;
-}
-
-static tb_small_factor factor_of(tileblas_matrix view) {
-    bool mn_major = !tb_has_aligned_rows(&view);
-    return (tb_small_factor){view.data, 2 * view.batch_stride,
-                             (int32_t)(2 * (mn_major ? view.col_stride : view.row_stride)), mn_major};
-}
-
-// The product as the kernel sees it: d, or d^T = b^T a^T.
-typedef struct product {
-    tb_small_factor a, b;
-    int32_t m, n, steps;
-    bool d_col_major;
-} product;
-
-static product product_of(const tb_problem *p, bool transposed) {
-    tb_small_factor a = factor_of(p->a), b = factor_of(tb_view_transposed(p->b));
-    int32_t steps = (int32_t)tb_ceil_div(p->k, TB_SMALL_DEPTH);
-    tileblas_matrix d = transposed ? tb_view_transposed(p->d) : p->d;
-    bool d_col_major = !tb_is_denser_along_rows(&d);
-    return transposed ? (product){b, a, (int32_t)p->n, (int32_t)p->m, steps, d_col_major}
-                      : (product){a, b, (int32_t)p->m, (int32_t)p->n, steps, d_col_major};
-}
-
-typedef struct plan {
-    bool transposed;
-    int ranks, height;
-    double seconds;
-} plan;
 
 // Of a block's shared memory.
 typedef struct layout {
     int32_t stages, stage_bytes, runs, share, inbox, bytes;
 } layout;
 
-// It takes at most half an SM, so that a launch sets itself up, and prefetches, beside the one before.
-static layout lay_out(const product *p, int tile_n, plan how) {
+static layout lay_out(const tb_small_product *p, int tile_n, tb_small_plan how) {
     layout l;
     l.runs = (p->d_col_major ? tb_min32(tile_n, p->n) * TB_SMALL_ROWS : tb_min32(how.height, p->m) * tile_n) /
              TB_SMALL_RUN;
@@ -75,7 +38,7 @@ static layout lay_out(const product *p, int tile_n, plan how) {
 
     // Where n is contiguous, a line has room for 64 of it.
     l.stage_bytes = (TB_SMALL_ROWS + (p->b.mn_major && tile_n < 64 ? 64 : tile_n)) * TB_BLOCK_BYTES;
-    int room = TB_SM_SHARED_BYTES / 2 - TB_SYSTEM_SHARED_BYTES - TB_SM90_CONTROL_BYTES - inbox_bytes;
+    int room = tb_small_room(false) - inbox_bytes;
     l.stages = tb_min32(tb_min32(room / l.stage_bytes, TB_SMALL_MOST_STAGES),
                         (p->steps + how.ranks - 1) / how.ranks);
     int sums_bytes = (p->d_col_major ? tile_n : TB_SMALL_ROWS) * TB_SMALL_PITCH(tile_n, p->d_col_major) *
@@ -110,6 +73,7 @@ static setting setting_of(const tb_small_shape *shape, const tb_problem *p, cons
                         (p->activation > TILEBLAS_RELU ? c->activation_col_clocks : 0);
     tileblas_matrix lines_of_d = tb_along_dense_side(&p->d);
     col_clocks += tb_has_aligned_rows(&lines_of_d) ? 0 : c->odd_col_clocks;
+    col_clocks += p->d.dtype == TILEBLAS_F32 ? c->wide_col_clocks : 0;
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), 1, device);
     return (setting){
         shape,
@@ -128,7 +92,7 @@ static double lines_of(const struct tb_small_costs *c, const tb_small_factor *fa
     double lines = (double)extent / tiles;
     intptr_t offset = (intptr_t)factor->data | factor->line_bytes;
     if (factor->mn_major) {
-        lines += lines < 64 ? c->short_lines * (64 - lines) : 0;
+        lines += lines < 64 ? (tile < 64 ? c->short_lines : c->short_lines_past_l1) * (64 - lines) : 0;
         offset |= tiles > 1 ? 2 * tile : 0;
     }
     if (offset % TB_BLOCK_BYTES == 0)
@@ -136,11 +100,11 @@ static double lines_of(const struct tb_small_costs *c, const tb_small_factor *fa
     return lines * (offset % 32 == 0 ? c->straddling_lines : c->straddling_sectors);
 }
 
-static double seconds_of(const setting *s, const product *p, plan how, double tiles) {
+static double seconds_of(const setting *s, const tb_small_product *p, tb_small_plan how, double tiles) {
     const struct tb_small_costs *c = s->c;
     int tile_n = s->shape->tile_n, steps = (p->steps + how.ranks - 1) / how.ranks;
     layout l = lay_out(p, tile_n, how);
-    double blocks = tiles * how.ranks, per_sm = ceil(blocks / tb_sms_for_clusters(how.ranks, s->device));
+    double blocks = tiles * how.ranks, per_sm = tb_blocks_on_busiest_sm(blocks, how.ranks, s->device);
     double load = blocks / per_sm / s->device->sm_count;
     double waves = ceil(
         per_sm / tb_min32(s->shape->blocks_per_sm, TB_SM_SHARED_BYTES / (l.bytes + TB_SYSTEM_SHARED_BYTES)));
@@ -148,7 +112,7 @@ static double seconds_of(const setting *s, const product *p, plan how, double ti
     double output = s->output_clocks;
     if (how.ranks > 1) {
         output += c->join_col_clocks * tile_n + c->join_block_clocks * how.ranks;
-        per_sm += c->uneven_clusters * load;
+        per_sm += c->uneven_clusters * load + tb_uneven_blocks(how.ranks, per_sm, load, s->device);
     }
     double lines = lines_of(c, &p->a, p->m, how.height) + lines_of(c, &p->b, p->n, tile_n);
     double busy = per_sm * (steps * lines * tb_overlapped(c->line_clocks, load * c->l2_line_clocks) + output);
@@ -156,18 +120,22 @@ static double seconds_of(const setting *s, const product *p, plan how, double ti
         steps > l.stages ? tb_overlapped(c->step_clocks, s->latency_clocks / (l.stages - 1)) : c->step_clocks;
     double working = tb_overlapped(busy, waves * (steps * step + output)) / s->device->clock_hz;
     working *= 1 + c->throttling * load;
-    return fmax(working + s->other_seconds, s->traffic_seconds + c->exposed_work * working);
+    bool a_is_larger = p->m > p->n;
+    double readers = a_is_larger ? ceil((double)p->n / tile_n) : ceil((double)p->m / how.height);
+    return fmax(working + s->other_seconds,
+                s->traffic_seconds * (1 + c->rereading * fmin(readers - 1, 2)) + c->exposed_work * working);
 }
 
 // The lowest tile that still gives each block an SM of its own.
-static int shortened_height(const product *p, int64_t tile_columns, int ranks, const tb_device *device) {
-    int64_t tiles_down = tb_sms_for_clusters(ranks, device) / (tile_columns * ranks);
+static int shortened_height(const tb_small_product *p, int64_t tile_columns, int ranks,
+                            const tb_device *device) {
+    int64_t tiles_down = tb_clusters_that_fit(ranks, 1, device) / tile_columns;
     int64_t height = tiles_down ? tb_round_up(tb_ceil_div(p->m, tiles_down), UNIT) : TB_SMALL_ROWS;
     return (int)tb_min(tb_max(height, LOWEST_TILE), TB_SMALL_ROWS);
 }
 
-static void improve(plan *best, const setting *s, bool transposed, int forced) {
-    product p = product_of(s->problem, transposed);
+static void improve(tb_small_plan *best, const setting *s, bool transposed, int forced) {
+    tb_small_product p = tb_small_product_of(s->problem, transposed, TB_SMALL_DEPTH);
     int64_t tile_columns = tb_ceil_div(p.n, s->shape->tile_n) * s->problem->count;
     int64_t tiles = tb_ceil_div(p.m, TB_SMALL_ROWS) * tile_columns;
     if (tiles > TB_SMALL_MOST_TILES)
@@ -176,19 +144,18 @@ static void improve(plan *best, const setting *s, bool transposed, int forced) {
     for (int ranks = 1; ranks == 1 || (ranks <= most_ranks && tb_cluster_fits(ranks, s->device)); ranks++) {
         const int heights[] = {TB_SMALL_ROWS, shortened_height(&p, tile_columns, ranks, s->device)};
         for (int i = 0; i < (heights[1] < tb_min32(p.m, TB_SMALL_ROWS) ? 2 : 1); i++) {
-            if (!tb_is_open(forced, ranks + transposed * TB_SMALL_TRANSPOSED + i * TB_SMALL_SHORTENED))
+            tb_small_plan how = tb_make_small_plan(transposed, ranks, heights[i], i);
+            if (!tb_is_open(forced, how.number))
                 continue;
-            plan how = {transposed, ranks, heights[i], 0};
             how.seconds = seconds_of(s, &p, how, (double)(tb_ceil_div(p.m, how.height) * tile_columns));
             *best = how.seconds < best->seconds ? how : *best;
         }
     }
 }
 
-// It has no ranks if there is none.
-static plan plan_for(const tb_small_shape *shape, const tb_problem *p, const tb_target *target) {
+static tb_small_plan plan_for(const tb_small_shape *shape, const tb_problem *p, const tb_target *target) {
     setting s = setting_of(shape, p, target->device);
-    plan best = {.seconds = INFINITY};
+    tb_small_plan best = {.seconds = INFINITY};
     improve(&best, &s, false, target->forced.variant);
     improve(&best, &s, true, target->forced.variant);
     best.seconds += s.c->start_seconds + s.c->miss_seconds * tb_miss_rate(p, target->device);
@@ -197,53 +164,39 @@ static plan plan_for(const tb_small_shape *shape, const tb_problem *p, const tb_
 
 // ---- The row ----
 
+static bool is_in_units(tileblas_matrix view) {
+    tileblas_matrix turned = tb_view_transposed(view);
+    return tb_has_aligned_rows(&view) || tb_has_aligned_rows(&turned);
+}
+
 tb_prediction tb_small_predict(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
-    if (!can_copy(problem->a) || !can_copy(tb_view_transposed(problem->b)))
-        return tb_refused(tb_wrong_kind); // the method `repack` has more to say
-    bool fits = problem->k < DEEPEST_K && tb_schedule_fits(problem, TB_SMALL_ROWS, TB_SMALL_ROWS);
-    plan how = fits ? plan_for(kernel->config, problem, target) : (plan){0};
-    return how.ranks ? tb_takes(how.seconds) : tb_refused(tb_wrong_kind);
+    // The method `repack` has more to say of other factors.
+    bool fits = tb_small_can_count(problem) && is_in_units(problem->a) && is_in_units(problem->b);
+    tb_small_plan how = fits ? plan_for(kernel->config, problem, target) : (tb_small_plan){0};
+    return how.ranks ? tb_takes_with(how.number, how.seconds) : tb_refused(tb_wrong_kind);
 }
 
 tileblas_status tb_small_launch(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
     tb_small_shape *shape = (tb_small_shape *)kernel->config;
-    plan how = plan_for(shape, problem, target);
+    tb_small_plan how = plan_for(shape, problem, target);
     if (how.ranks < 1 || how.height < 1)
         return tb_fail(TILEBLAS_UNSUPPORTED, "%s has no plan for this product", kernel->name);
-    product p = product_of(problem, how.transposed);
+    tb_small_product p = tb_small_product_of(problem, how.transposed, TB_SMALL_DEPTH);
     layout l = lay_out(&p, shape->tile_n, how);
     tileblas_matrix lines_of_d = tb_along_dense_side(&problem->d);
-    bool d_is_aligned = tb_has_aligned_rows(&lines_of_d);
-    tb_small_params params = {
-        .a = p.a,
-        .b = p.b,
-        .tiles_m = tb_make_divisor(tb_ceil_div(p.m, how.height)),
-        .tiles_n = tb_make_divisor(tb_ceil_div(p.n, shape->tile_n)),
-        .m = p.m,
-        .n = p.n,
-        .k = (int32_t)problem->k,
-        .height = how.height,
-        .ranks = how.ranks,
-        .steps = p.steps / how.ranks,
-        .long_ranks = p.steps % how.ranks,
-        .stages = l.stages,
-        .stage_bytes = l.stage_bytes,
-        .warm_steps = (int32_t)fmin(ceil(warm_share(problem, target->device) * p.steps / how.ranks), 32),
-        .mma = (problem->a.dtype == TILEBLAS_F16 ? TB_MMA_F16_K_K : TB_MMA_BF16_K_K) + 2 * p.a.mn_major +
-               p.b.mn_major,
-        .runs = l.runs,
-        .share = tb_make_divisor(l.share),
-        .inbox = (uint32_t)l.inbox,
-        .d_col_major = p.d_col_major,
-        .d_is_aligned = d_is_aligned,
-        .only_rounds = d_is_aligned && problem->d.dtype == problem->a.dtype && problem->alpha.re == 1 &&
-                       !problem->c.data && !tb_is_fused(problem),
-        .problem = how.transposed ? tb_problem_transposed(problem) : *problem,
-    };
-    tb_grid grid = {.blocks =
-                        (unsigned)(problem->count * params.tiles_m.value * params.tiles_n.value * how.ranks),
-                    .threads = TB_SMALL_THREADS,
-                    .cluster = (unsigned)how.ranks,
-                    .shared_bytes = (size_t)l.bytes};
+    tb_grid grid = {
+        .threads = TB_SMALL_THREADS, .cluster = (unsigned)how.ranks, .shared_bytes = (size_t)l.bytes};
+    tb_small_params params = tb_small_params_of(problem, &p, how, shape->tile_n, &grid.blocks);
+    params.stages = l.stages;
+    params.stage_bytes = l.stage_bytes;
+    params.share = tb_make_divisor(l.share);
+    params.inbox = (uint32_t)l.inbox;
+    params.warm_steps = (int32_t)fmin(ceil(warm_share(problem, target->device) * p.steps / how.ranks), 32);
+    params.mma = (problem->a.dtype == TILEBLAS_F16 ? TB_MMA_F16_K_K : TB_MMA_BF16_K_K) + 2 * p.a.mn_major +
+                 p.b.mn_major;
+    params.runs = l.runs;
+    params.d_is_aligned = tb_has_aligned_rows(&lines_of_d);
+    params.only_rounds = params.d_is_aligned && problem->d.dtype == problem->a.dtype &&
+                         problem->alpha.re == 1 && !problem->c.data && !tb_is_fused(problem);
     return tb_launch(&shape->function, grid, &params, target);
 }

@@ -11,22 +11,6 @@ namespace {
 constexpr int warpgroup_threads = 128, slab_lines = 64;
 constexpr uint32_t slab_bytes = slab_lines * TB_BLOCK_BYTES;
 
-// Copies 16 bytes, or zeros unless `present`, or nothing unless `wanted`. Behind a branch instead, the
-// compiler would work out each copy's addresses from the start.
-template <bool ThroughL1>
-__device__ __forceinline__ void copy_unit(uint32_t to, const void *from, bool wanted, bool present) {
-#define COPY(cache)                                                                                          \
-    asm volatile("{ .reg .pred wanted, absent; setp.ne.u32 wanted, %2, 0; setp.eq.u32 absent, %3, 0;\n"      \
-                 "@wanted cp.async." cache ".shared.global.L2::128B [%0], [%1], 16, absent; }" ::"r"(to),    \
-                 "l"(from), "r"(int(wanted)), "r"(int(present))                                              \
-                 : "memory")
-    if constexpr (ThroughL1) // NOLINT(bugprone-branch-clone): it does not compare assembly
-        COPY("ca");
-    else
-        COPY("cg");
-#undef COPY
-}
-
 // `count` rows of a, or columns of b, over a block's range of k.
 struct Band {
     const char *data; // of its matrix
@@ -100,8 +84,10 @@ class Copier {
             const char *from = source + slab * next_slab_bytes;
 #pragma unroll
             for (int pass = 0; pass < slab_passes; pass++, from += pass_bytes)
-                copy_unit<through_l1>(to + (slab * slab_lines + pass * pass_lines) * TB_BLOCK_BYTES, from,
-                                      slab * slab_passes + pass < passes, pass * pass_lines < k_left);
+                ptx::copy_async_if<16, through_l1>(slab * slab_passes + pass < passes,
+                                                   to + (slab * slab_lines + pass * pass_lines) *
+                                                            TB_BLOCK_BYTES,
+                                                   from, pass * pass_lines < k_left);
         }
         source += step_bytes;
         k_left -= k_step;
@@ -177,7 +163,7 @@ class Small {
   public:
     // Behind the shuffle, the address stays in a register rather than being made anew in each step.
     __device__ explicit Small(const tb_small_params &p)
-        : p(p), tile(p, N), stages{uint32_t(uniform(int(ptx::shared_base()))), p.stages} {}
+        : p(p), tile(p, N, TB_SMALL_DEPTH), stages{uint32_t(uniform(int(ptx::shared_base()))), p.stages} {}
 
     __device__ __forceinline__ void run() {
         int warp = uniform(int(threadIdx.x / 32));
@@ -192,7 +178,7 @@ class Small {
             load();
         } else {
             if (p.ranks > 1) {
-                SmallOutput<N>::open_inbox(p, tile, inbox_barrier);
+                open_inbox(inbox_barrier, SmallOutput<N>::inbox_bytes(p, tile));
                 __cluster_barrier_arrive_relaxed();
             }
             warm_l2(warp < 2);

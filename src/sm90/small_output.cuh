@@ -3,33 +3,9 @@
 #pragma once
 
 #include "sm90/epilogue.cuh"
-#include "sm90/small_params.h"
+#include "sm90/small_tile.cuh"
 
 namespace tb::sm90 {
-
-__device__ __forceinline__ int operator/(int x, tb_divisor divisor) {
-    return int(divided(x, divisor));
-}
-
-// What one block multiplies.
-struct SmallTile {
-    int matrix, down, across; // counted in tiles
-    int row, rows, col, cols;
-    int rank, k_begin, steps;
-
-    __device__ SmallTile(const tb_small_params &p, int width) : rank(int(ptx::cluster_rank())) {
-        int number = int(__clusterIdx().x), column = number / p.tiles_m;
-        matrix = column / p.tiles_n;
-        down = number - column * int(p.tiles_m.value);
-        across = column - matrix * int(p.tiles_n.value);
-        row = down * p.height;
-        col = across * width;
-        rows = min(p.m - row, p.height);
-        cols = min(p.n - col, width);
-        k_begin = (rank * p.steps + min(rank, p.long_ranks)) * TB_SMALL_DEPTH;
-        steps = p.steps + (rank < p.long_ranks);
-    }
-};
 
 template <int N>
 class SmallOutput {
@@ -166,15 +142,8 @@ class SmallOutput {
     }
 
   public:
-    // From the block's first warp at least, before it arrives at the cluster's barrier.
-    static __device__ void open_inbox(const tb_small_params &p, const SmallTile &tile, ptx::Barrier barrier) {
-        int runs = max(min(int(p.share.value), p.runs - tile.rank * int(p.share.value)), 0);
-        if (threadIdx.x == 0) {
-            barrier.init(1);
-            barrier.arrive_expecting(runs * p.ranks * run_bytes);
-            ptx::publish_barriers();
-        }
-        __syncwarp();
+    static __device__ uint32_t inbox_bytes(const tb_small_params &p, const SmallTile &tile) {
+        return max(min(int(p.share.value), p.runs - tile.rank * int(p.share.value)), 0) * p.ranks * run_bytes;
     }
 
     __device__ SmallOutput(const tb_small_params &p, const SmallTile &tile, uint32_t lines, uint32_t inbox,

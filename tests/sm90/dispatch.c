@@ -82,9 +82,8 @@ static const example forced[] = {
     {{TB_GEMM, TILEBLAS_I8, SIZED(4096, 4096, 4096), .b.by_columns = true}, "wgmma_i8_128x256_pair"},
     {{TB_GEMM, BF16, SIZED(2304, 1792, 2048)}, "wgmma_128x256"}, // one round gains nothing from pairs
     {{TB_GEMM, TILEBLAS_F64, SIZED(8192, 8192, 8192), IEEE}, "dmma_f64_Mx128"},
-    {{TB_GEMM, TILEBLAS_F64, SIZED(256, 256, 256)}, "f64-*"},
-    {{TB_GEMM, TILEBLAS_F64, SIZED(5618, 576, 316), .beta = {1, 0}},
-     "dmma_f64_*"}, // the other tiles wait for c
+    {{TB_GEMM, TILEBLAS_F64, SIZED(256, 256, 256)}, "dmma_small_f64_32x32"},
+    {{TB_GEMM, TILEBLAS_F64, SIZED(5618, 576, 316), .beta = {1, 0}}, "dmma_small_f64_64x64"},
 };
 
 START_TEST(dispatch_takes_the_fastest_kernel) {

@@ -63,11 +63,15 @@ static double seconds_of(const tb_problem *p, int k_bits, const tb_device *devic
     double busy = (warps_per_sm * warp_clocks + blocks_per_sm * c->block_clocks) / device->clock_hz;
     double adding = c->level_seconds * plan.k_bits * (size >= 8 ? c->wide_level : 1);
     double trip =
-        c->trip_seconds + tb_miss_rate(p, device) * c->miss_seconds * (1 + c->miss_per_line * lines);
+        c->trip_seconds + tb_warmed_miss_rate(p, device) * c->miss_seconds * (1 + c->miss_per_line * lines);
     double waiting = fmax(warps_per_sm / c->resident_warps, 1) * (trips * trip + adding);
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), costs->share_of_bandwidth, device);
     return c->start_seconds + tb_epilogue_seconds(p, device) +
            fmax(tb_overlapped(busy, waiting) + c->exposed_traffic * traffic, traffic);
+}
+
+static int number_of(int k_bits, int way) {
+    return 1 + 2 * k_bits + way;
 }
 
 static tb_dots_plan plan_dots(const tb_problem *problem, const tb_target *target) {
@@ -78,7 +82,7 @@ static tb_dots_plan plan_dots(const tb_problem *problem, const tb_target *target
     tb_dots_plan best = {.seconds = INFINITY};
     for (int way = 0; way < 2; way++)
         for (int k_bits = most; k_bits >= tb_max(most - 5, 0); k_bits--) {
-            if (!tb_is_open(target->forced.variant, 1 + 2 * k_bits + way))
+            if (!tb_is_open(target->forced.variant, number_of(k_bits, way)))
                 continue;
             double seconds = seconds_of(&ways[way], k_bits, target->device);
             if (seconds < best.seconds)
@@ -89,8 +93,10 @@ static tb_dots_plan plan_dots(const tb_problem *problem, const tb_target *target
 
 static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {
     (void)kernel;
-    return tb_schedule_fits(problem, 1, 1) ? tb_takes(plan_dots(problem, target).seconds)
-                                           : tb_refused(TB_TOO_LARGE_TO_SCHEDULE);
+    if (!tb_schedule_fits(problem, 1, 1))
+        return tb_refused(TB_TOO_LARGE_TO_SCHEDULE);
+    tb_dots_plan plan = plan_dots(problem, target);
+    return tb_takes_with(number_of(plan.k_bits, plan.transposed), plan.seconds);
 }
 
 tileblas_status tb_run_dots(tb_dots_plan plan, const tb_problem *problem, const tb_target *target) {
@@ -109,6 +115,7 @@ tileblas_status tb_run_dots(tb_dots_plan plan, const tb_problem *problem, const 
     tb_dots_params params = arrange(&oriented, plan.k_bits);
     tb_grid grid = {.blocks = (unsigned)tb_tile_bound(&oriented, 1 << params.row_bits, 1),
                     .threads = 1U << (params.row_bits + params.k_bits)};
+    params.warming = tb_plan_warming(problem, grid.blocks, target->device);
     return tb_launch(&functions[problem->a.dtype], grid, &params, target);
 }
 

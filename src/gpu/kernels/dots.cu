@@ -35,6 +35,7 @@ __device__ __forceinline__ void run(const tb_dots_params &params) {
     using Sum = tb::SumOf<Factor>;
     constexpr int UNROLL = TB_DOTS_UNROLL(sizeof(Factor));
     const tb_problem &p = params.problem;
+    tb::warm_l2(params.warming, blockDim.x);
     // Blocks that share rows of a run together, so that all but one find them in L2.
     unsigned band = blockIdx.x / unsigned(p.n), col = blockIdx.x - band * unsigned(p.n);
     unsigned matrix = band / params.blocks_down;

@@ -2,7 +2,7 @@
 // and it is the shortest way through a small one.
 #pragma once
 
-#include "core/kernel.h"
+#include "gpu/warming.h"
 
 enum { TB_DOTS_MAX_THREADS = 512 };
 
@@ -14,6 +14,7 @@ enum { TB_DOTS_MAX_THREADS = 512 };
 typedef struct tb_dots_params {
     int32_t row_shift, row_bits, k_shift, k_bits;
     uint32_t blocks_down;
+    tb_warming warming;
     tb_problem problem;
 } tb_dots_params;
 

@@ -29,7 +29,7 @@ static double seconds_of(const tb_problem *p, const tb_device *device) {
         c->block_clocks + lanes * (k * strides * c->gather_clocks + rows * (c->row_clocks + k * term_clocks));
     double busy =
         ceil(tb_tile_bound(p, rows, TB_OUTER_COLS) / device->sm_count) * block_clocks / device->clock_hz;
-    double waiting = c->miss_seconds * tb_miss_rate(p, device) +
+    double waiting = c->miss_seconds * tb_warmed_miss_rate(p, device) +
                      rows * (c->row_seconds + c->term_seconds * k * term_clocks) + c->byte_seconds * size;
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), c->share_of_bandwidth, device);
     return c->start_seconds + tb_epilogue_seconds(p, device) + tb_write_seconds(&c->writes, p, device) +
@@ -65,6 +65,7 @@ static tileblas_status launch(const tb_kernel *kernel, const tb_problem *problem
                               .problem = *problem};
     tb_grid grid = {.blocks = (unsigned)tb_tile_bound(problem, rows, TB_OUTER_COLS),
                     .threads = TB_OUTER_COLS};
+    params.warming = tb_plan_warming(problem, grid.blocks, target->device);
     return tb_launch(&functions[problem->a.dtype], grid, &params, target);
 }
 

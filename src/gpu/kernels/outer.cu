@@ -14,6 +14,7 @@ __device__ __forceinline__ void run(const tb_outer_params &params) {
     __shared__ tb::Run<Sum, BATCH> a[DEPTH][ROWS / BATCH];
 
     const tb_problem &p = params.problem;
+    tb::warm_l2(params.warming, TB_OUTER_COLS);
     unsigned band = blockIdx.x / params.blocks_across;
     int matrix = int(band / params.blocks_down), row = int(band % params.blocks_down) * params.rows;
     int col = int(blockIdx.x % params.blocks_across * TB_OUTER_COLS + threadIdx.x);

@@ -1,7 +1,7 @@
 // Outer products, and other dense products with so short a k that their time goes into writing d.
 #pragma once
 
-#include "core/problem.h"
+#include "gpu/warming.h"
 
 enum {
     TB_OUTER_DEPTH = 16,
@@ -13,5 +13,6 @@ enum {
 typedef struct tb_outer_params {
     int32_t rows; // to a block
     uint32_t blocks_across, blocks_down;
+    tb_warming warming;
     tb_problem problem;
 } tb_outer_params;

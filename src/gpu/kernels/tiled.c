@@ -61,7 +61,8 @@ static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool
         lines_of(&b, (double)tb_min(transposed ? shape->m : shape->n, p->n), depth, c->line_slack);
     double work = math + lines * c->line_clocks;
     return (clocks){work + f->copy_clocks * copies,
-                    c->lone_work * work + f->step_clocks * (1 + c->miss_latency * tb_miss_rate(p, device)) +
+                    c->lone_work * work +
+                        f->step_clocks * (1 + c->miss_latency * tb_warmed_miss_rate(p, device)) +
                         f->chain_clocks * copies / tb_tiled_threads(shape)};
 }
 
@@ -82,10 +83,12 @@ static clocks tile_clocks(const struct tb_tiled_costs *c, const tb_tiled_shape *
         work += (is_double ? c->f64_c_clocks : c->c_clocks) * sums * in_use / cluster;
     double joining = cluster > 1 ? c->join_clocks + c->join_block_clocks * cluster : 0;
     double lone_elements = writes_one_by_one(p) ? sums * in_use / cluster : 0;
+    double slowest_elements =
+        p->structure == TB_TRIANGULAR_OUTPUT ? sums * in_use / cluster : lone_elements; // on the diagonal
     int loads = (p->c.data != NULL) + (p->bias.data != NULL) + tb_has_scales(p);
     return (clocks){work + c->thread_clocks * threads + c->busy_join * joining +
                         lone_elements * c->element_clocks,
-                    lone_elements / threads * (c->pass_clocks + loads * c->pass_load_clocks) +
+                    slowest_elements / threads * (c->pass_clocks + loads * c->pass_load_clocks) +
                         work * (c->lone_output + c->lone_output_threads / threads) + c->tile_latency_clocks +
                         (p->c.data ? c->c_latency_clocks : 0) + joining};
 }
@@ -103,9 +106,10 @@ static double seconds_of(const tb_tiled_shape *shape, const tb_problem *p, tb_ti
     const struct tb_tiled_costs *c = &costs->tiled;
     double splits = plan.cluster, blocks = count_tiles(shape, p, plan.transposed) * splits;
     double steps = ceil(mean_depth(shape, p) / splits / shape->k);
-    double sms = tb_sms_for_clusters(plan.cluster, device);
-    double per_sm = tb_is_dense(p) ? ceil(blocks / sms) : blocks / sms + c->uneven_tail;
-    double waves = ceil(blocks / sms / shape->blocks_per_sm);
+    double mean = blocks / device->sm_count, most = tb_blocks_on_busiest_sm(blocks, plan.cluster, device);
+    double per_sm = tb_is_dense(p) ? most + tb_uneven_blocks(plan.cluster, most, mean / most, device)
+                                   : mean + c->uneven_tail;
+    double waves = ceil(most / shape->blocks_per_sm);
 
     clocks step = step_clocks(shape, p, plan.transposed, device),
            tile = tile_clocks(c, shape, p, plan.cluster);
@@ -114,7 +118,7 @@ static double seconds_of(const tb_tiled_shape *shape, const tb_problem *p, tb_ti
     double working =
         (tb_overlapped(busy, fmax(waves, longest_tile(c, p)) * alone) + groups) / device->clock_hz;
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), costs->share_of_bandwidth, device);
-    return c->start_seconds + c->miss_seconds * tb_miss_rate(p, device) +
+    return c->start_seconds + c->miss_seconds * tb_warmed_miss_rate(p, device) +
            tb_overlapped(tb_throttled(working, c->throttling, device), traffic) +
            c->exposed_traffic * traffic + tb_write_seconds(&c->writes, p, device) +
            tb_repair_seconds(p, device);
@@ -127,8 +131,10 @@ tb_tiled_plan tb_plan_tiled(const tb_tiled_shape *shape, const tb_problem *p, co
     tb_tiled_plan best = {transposed, 1, INFINITY};
     for (tb_tiled_plan plan = best; plan.cluster <= largest && tb_cluster_fits(plan.cluster, target->device);
          plan.cluster *= 2) {
-        plan.seconds = seconds_of(shape, p, plan, target->device);
-        if (tb_is_open(target->forced.variant, plan.cluster) && plan.seconds < best.seconds)
+        plan.seconds = tb_is_open(target->forced.variant, plan.cluster)
+                           ? seconds_of(shape, p, plan, target->device)
+                           : INFINITY;
+        if (plan.seconds < best.seconds)
             best = plan;
     }
     return best;
@@ -167,10 +173,11 @@ static size_t shared_bytes(const tb_tiled_shape *s) {
 }
 
 // A grid starts in the room that the one before leaves, so one that does not fill the GPU piles up on the SMs
-// that come free first. Asking for more shared memory holds each SM to its share, if that is two or more.
+// that come free first. Asking for more shared memory holds each SM to its share. With room for two grids
+// there is no need.
 static void leave_no_spare_room(tb_grid *grid, const tb_tiled_shape *shape, const tb_device *device) {
-    int64_t share = tb_ceil_div(grid->blocks, tb_sms_for_clusters((int)grid->cluster, device));
-    if (share > 1 && share < shape->blocks_per_sm)
+    int64_t share = (int64_t)tb_blocks_on_busiest_sm(grid->blocks, (int)grid->cluster, device);
+    if (share < shape->blocks_per_sm && 2 * share > shape->blocks_per_sm)
         grid->shared_bytes = (size_t)tb_max((int64_t)grid->shared_bytes, TB_SM_SHARED_BYTES / (share + 1));
 }
 
@@ -191,6 +198,7 @@ tileblas_status tb_run_tiled(const tb_tiled_shape *shape, tb_tiled_plan plan, co
                     .threads = (unsigned)tb_tiled_threads(shape),
                     .cluster = (unsigned)plan.cluster,
                     .shared_bytes = shared_bytes(shape)};
+    params.warming = tb_plan_warming(p, grid.blocks, target->device);
     if (!p->gate)
         leave_no_spare_room(&grid, shape, target->device);
     return tb_launch(shape->function, grid, &params, target);
@@ -204,7 +212,8 @@ static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem,
     const tb_tiled_shape *shape = kernel->config;
     if (!tb_schedule_fits(problem, shape->m, shape->n))
         return tb_refused(TB_TOO_LARGE_TO_SCHEDULE);
-    return tb_takes(tb_plan_tiled(shape, problem, target).seconds);
+    tb_tiled_plan plan = tb_plan_tiled(shape, problem, target);
+    return tb_takes_with(plan.cluster, plan.seconds);
 }
 
 // The narrow types come through registers, where nothing masks a triangle.

@@ -174,6 +174,7 @@ class Tiled {
   public:
     static __device__ __forceinline__ void run(const tb_tiled_params &params) {
         extern __shared__ uint4 shared[];
+        warm_l2(params.warming, THREADS);
         // Where the schedule does not read memory, the first tile is set up while the grid before this ends.
         if (params.problem.gate || params.schedule.batching != TB_STRIDED)
             await_prior_grids();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/schedule.h"
+#include "gpu/warming.h"
 
 // X(function, row, type, tile m, n, k, warps along m, n, k, stages, blocks to an SM)
 #define TB_TILED_F64_SHAPES(X)                                                                               \
@@ -75,5 +76,6 @@ typedef enum tb_tiled_output {
 typedef struct tb_tiled_params {
     tb_schedule schedule;
     tb_tiled_output output;
+    tb_warming warming;
     tb_problem problem;
 } tb_tiled_params;

@@ -85,6 +85,22 @@ __device__ __forceinline__ void copy_past_l1(uint32_t to, const void *from, int 
                  : "memory");
 }
 
+// As copy_async(), through L1 or past it, or nothing unless `wanted`. Behind a branch instead, the compiler
+// would work out each copy's addresses from the start.
+template <int BYTES, bool THROUGH_L1>
+__device__ __forceinline__ void copy_async_if(bool wanted, uint32_t to, const void *from, bool present) {
+#define TB_COPY(cache)                                                                                       \
+    asm volatile("{ .reg .pred wanted, absent; setp.ne.u32 wanted, %2, 0; setp.eq.u32 absent, %3, 0;\n"      \
+                 "@wanted cp.async." cache ".shared.global.L2::128B [%0], [%1], %4, absent; }" ::"r"(to),    \
+                 "l"(from), "r"(int(wanted)), "r"(int(present)), "n"(BYTES)                                  \
+                 : "memory")
+    if constexpr (THROUGH_L1) // NOLINT(bugprone-branch-clone): it does not compare assembly
+        TB_COPY("ca");
+    else
+        TB_COPY("cg");
+#undef TB_COPY
+}
+
 __device__ __forceinline__ void prefetch_l2(const void *line) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
 }
