@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/schedule.h"
 #include "gpu/costs.h"
+#include "gpu/kernels/layout.h"
 #include "gpu/pipeline/factor.h"
 #include "gpu/runtime/launch.h"
 #include "gpu/runtime/workspace.h"
@@ -49,8 +50,8 @@ static bool has_vectors(const tileblas_matrix *view, int64_t run) {
 }
 
 static tb_finish_output output_for(const tb_problem *p) {
-    if (tb_is_fused(p) || p->structure == TB_TRIANGULAR_OUTPUT || tb_is_by_pointers(&p->c) ||
-        tb_is_by_pointers(&p->d) || !tb_elements_are_whole(p))
+    if (tb_finishes_one_by_one(p) || p->structure == TB_TRIANGULAR_OUTPUT || tb_is_by_pointers(&p->c) ||
+        tb_is_by_pointers(&p->d))
         return TB_FINISH_ONE_BY_ONE;
     bool is_aligned = has_vectors(&p->d, run_length(p)) && (!p->c.data || has_vectors(&p->c, run_length(p)));
     return is_aligned ? TB_FINISH_AS_VECTOR : TB_FINISH_AS_LINE;

@@ -49,8 +49,9 @@ static loads loads_of(const struct tb_wgmma_costs *c, tileblas_matrix factor, in
     double straddling = offset % 32 == 0 ? c->line_row_clocks : c->sector_row_clocks;
     double per_row = offset == 0 ? c->row_clocks : straddling;
     per_row += !along_k && factor.rows * size < TB_BLOCK_BYTES ? c->short_row_clocks : 0;
+    double multicast = offset ? c->straddled_multicast : c->multicast;
     return (loads){rows * (shared ? 0.5 : 1) * (offset ? c->straddling : 1),
-                   rows * (shared ? (offset ? c->straddled_multicast : c->multicast) : 1) * per_row};
+                   rows * (shared ? multicast : 1) * per_row};
 }
 
 // Tiles that all run at once move through k together, and then the widest loses nothing by not being paired.

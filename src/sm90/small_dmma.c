@@ -166,7 +166,7 @@ static void improve(tb_small_plan *best, const setting *s, bool transposed, int 
     for (int lost = 0, taller_tiles = 0; lost < 4 && taller_tiles <= 3 * sms; lost++) {
         int height = x->rows * (4 - lost) / 4, lower = height - x->rows / 4;
         int tiles_m = (p.m + height - 1) / height;
-        if ((double)tiles_m * tiles_n * (double)s->problem->count > TB_SMALL_MOST_TILES)
+        if ((double)tiles_m * tiles_n * (double)s->problem->count > (double)TB_SMALL_MOST_TILES)
             return;
         if (tiles_m * lower >= p.m)
             continue;

@@ -81,7 +81,7 @@ class HalvedProduct : public WarpSums<T, TB_SMALL_DMMA_WARP_ROWS> {
     using Base = WarpSums<T, TB_SMALL_DMMA_WARP_ROWS>;
     using Base::a_tiles, Base::b_tiles, Base::sums;
 
-    double a[2][a_tiles][2], b[2][b_tiles][4];
+    double a[2][a_tiles][2] = {}, b[2][b_tiles][4] = {};
 
   public:
     using Base::Base;

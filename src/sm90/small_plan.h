@@ -8,8 +8,8 @@
 // For a block's stages and sums. A launch takes at most half an SM, so that it sets itself up, and
 // prefetches, beside the one before. Copies that go through L1 wait for room there, so they leave it more.
 static inline int tb_small_room(bool uses_l1) {
-    enum { SHARED_BYTES_BESIDE_LARGE_L1 = 164 * 1024 };
-    int of_sm = uses_l1 ? (int)SHARED_BYTES_BESIDE_LARGE_L1 : (int)TB_SM_SHARED_BYTES;
+    const int beside_large_l1 = 164 * 1024;
+    int of_sm = uses_l1 ? beside_large_l1 : TB_SM_SHARED_BYTES;
     return of_sm / 2 - TB_SYSTEM_SHARED_BYTES - TB_SM90_CONTROL_BYTES;
 }
 

@@ -66,10 +66,6 @@ static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool
                         f->chain_clocks * copies / tb_tiled_threads(shape)};
 }
 
-static bool writes_one_by_one(const tb_problem *p) {
-    return tb_is_fused(p) || !tb_elements_are_whole(p);
-}
-
 // Setting a tile up, adding the sums of its warps and blocks, and writing it.
 static clocks tile_clocks(const struct tb_tiled_costs *c, const tb_tiled_shape *shape, const tb_problem *p,
                           int cluster) {
@@ -82,7 +78,7 @@ static clocks tile_clocks(const struct tb_tiled_costs *c, const tb_tiled_shape *
     if (p->c.data)
         work += (is_double ? c->f64_c_clocks : c->c_clocks) * sums * in_use / cluster;
     double joining = cluster > 1 ? c->join_clocks + c->join_block_clocks * cluster : 0;
-    double lone_elements = writes_one_by_one(p) ? sums * in_use / cluster : 0;
+    double lone_elements = tb_finishes_one_by_one(p) ? sums * in_use / cluster : 0;
     double slowest_elements =
         p->structure == TB_TRIANGULAR_OUTPUT ? sums * in_use / cluster : lone_elements; // on the diagonal
     int loads = (p->c.data != NULL) + (p->bias.data != NULL) + tb_has_scales(p);
@@ -153,7 +149,7 @@ static int32_t band_for(const tb_tiled_shape *shape, const tb_problem *p, const 
 // A bulk copy takes longer than a store. It gains where the output has to wait for memory, and other blocks
 // can use the SM meanwhile.
 static tb_tiled_output output_for(const tb_tiled_shape *shape, const tb_problem *p, const tb_device *device) {
-    if (writes_one_by_one(p))
+    if (tb_finishes_one_by_one(p))
         return TB_OUTPUT_ONE_BY_ONE;
     tileblas_matrix d = tb_along_dense_side(&p->d);
     bool is_sums = p->alpha.re == 1 && p->alpha.im == 0 && !p->c.data && d.dtype == tb_sum_dtype(p->a.dtype);
