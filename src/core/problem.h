@@ -178,6 +178,12 @@ TB_INLINE bool tb_elements_are_whole(const tb_problem *p) {
            (p->batching != TB_POINTERS && (addresses & (uintptr_t)(tb_dtype_size(p->a.dtype) - 1)) == 0);
 }
 
+// Whether its factors are f32 or c64 and may not be summed in FP64.
+TB_INLINE bool tb_needs_fp32_sums(const tb_problem *p) {
+    return p->precision == TILEBLAS_PRECISION_IEEE &&
+           (p->a.dtype == TILEBLAS_F32 || p->a.dtype == TILEBLAS_C64);
+}
+
 TB_INLINE int64_t tb_slice_count(const tb_problem *problem) {
     return problem->slice_k ? tb_ceil_div(problem->k, problem->slice_k) : 1;
 }

@@ -39,7 +39,7 @@ static double bytes_of(const tb_problem *problem, tileblas_dtype output) {
 }
 
 static bool starts_cache_lines(const tileblas_matrix *view) {
-    return tb_max(view->row_stride, view->col_stride) * tb_dtype_size(view->dtype) % 128 == 0;
+    return tb_max(view->row_stride, view->col_stride) * tb_dtype_size(view->dtype) % TB_CACHE_LINE_BYTES == 0;
 }
 
 double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t alignment,

@@ -306,18 +306,21 @@ static inline double tb_traffic_seconds(double bytes, double share_of_bandwidth,
     return bytes / (share_of_bandwidth * device->bytes_per_second);
 }
 
+// From one of a view's lines to the next.
+static inline int64_t tb_line_bytes(const tileblas_matrix *view) {
+    return tb_max(tb_abs(view->row_stride), tb_abs(view->col_stride)) * tb_dtype_size(view->dtype);
+}
+
 // 0 if a view's lines are a multiple of a cache line apart, a third if only of a sector, and else 1.
 static inline double tb_straddling(const tileblas_matrix *view) {
-    int64_t line_bytes =
-        tb_max(tb_abs(view->row_stride), tb_abs(view->col_stride)) * tb_dtype_size(view->dtype);
+    int64_t line_bytes = tb_line_bytes(view);
     return line_bytes % 32 ? 1 : (line_bytes % TB_CACHE_LINE_BYTES != 0) / 3.0;
 }
 
 // What writing the output adds to a kernel. Lines that start inside a sector make memory read it first.
 static inline double tb_write_seconds(const tb_write_costs *c, const tb_problem *problem,
                                       const tb_device *device) {
-    const tileblas_matrix *d = &problem->d;
-    int64_t line_bytes = tb_max(tb_abs(d->row_stride), tb_abs(d->col_stride)) * tb_dtype_size(d->dtype);
+    int64_t line_bytes = tb_line_bytes(&problem->d);
     double misalignment = (line_bytes % 16 ? 0.5 : 0) + (line_bytes % 32 ? 0.5 : 0);
     double share = c->exposed + misalignment * c->misaligned + (problem->c.data ? c->updated : 0);
     return tb_traffic_seconds(share * tb_output_bytes(problem), 1, device);

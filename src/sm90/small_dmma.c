@@ -186,8 +186,7 @@ static void improve(tb_small_plan *best, const setting *s, bool transposed, int 
 static tb_small_plan plan_for(const tb_small_dmma_shape *shape, const tb_problem *p,
                               const tb_target *target) {
     tb_small_plan best = {.seconds = INFINITY};
-    if (!tb_small_can_count(p) ||
-        (p->precision == TILEBLAS_PRECISION_IEEE && tb_real_dtype(shape->dtype) == TILEBLAS_F32))
+    if (!tb_small_can_count(p) || tb_needs_fp32_sums(p))
         return best;
     setting s = setting_of(shape, p, target->device);
     improve(&best, &s, false, target->forced.variant);

@@ -9,7 +9,7 @@
 
 TB_DECLARE_IMAGE(tb_dots_image);
 
-enum { MIN_THREAD_BITS = 7, MAX_THREAD_BITS = 9, WARP_BITS = 5, CACHE_LINE = 128 };
+enum { MIN_THREAD_BITS = 7, MAX_THREAD_BITS = 9, WARP_BITS = 5 };
 
 static int bits_for(int64_t count) {
     int bits = 0;
@@ -22,7 +22,7 @@ static int bits_for(int64_t count) {
 static double lines_touched(const tileblas_matrix *view, int64_t rows, int64_t cols) {
     rows = tb_min(rows, view->rows);
     cols = tb_min(cols, view->cols);
-    double size = (double)tb_dtype_size(view->dtype) / (double)CACHE_LINE;
+    double size = (double)tb_dtype_size(view->dtype) / (double)TB_CACHE_LINE_BYTES;
     double down = size * fabs((double)view->row_stride), across = size * fabs((double)view->col_stride);
     double span = 1 + (double)(rows - 1) * down + (double)(cols - 1) * across;
     return fmin(span, (1 + (double)(rows - 1) * fmin(down, 1)) * (1 + (double)(cols - 1) * fmin(across, 1)));

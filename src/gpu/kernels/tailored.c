@@ -292,7 +292,7 @@ static double plan(const tb_problem *p, const tb_target *target, cut *best) {
 
 static tb_prediction predict(const tb_kernel *kernel, const tb_problem *p, const tb_target *target) {
     (void)kernel;
-    if (p->precision == TILEBLAS_PRECISION_IEEE && (p->a.dtype == TILEBLAS_F32 || p->a.dtype == TILEBLAS_C64))
+    if (tb_needs_fp32_sums(p))
         return tb_refused(tb_wrong_kind);
     if (!tb_schedule_fits(p, fragment_rows(p), TB_TAILORED_FRAGMENT_COLS))
         return tb_refused(TB_TOO_LARGE_TO_SCHEDULE);

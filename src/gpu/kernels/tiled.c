@@ -40,14 +40,14 @@ static const struct tb_tiled_family *family_of(const struct tb_tiled_costs *c, t
 
 // The cache lines that a factor's panel touches, where `extent` of its rows exist. Most straddle two.
 static double lines_of(const tileblas_matrix *factor, double extent, double depth, double slack) {
-    double per_line = 128.0 / (double)tb_dtype_size(factor->dtype);
+    double per_line = (double)TB_CACHE_LINE_BYTES / (double)tb_dtype_size(factor->dtype);
     bool along_k = tb_is_denser_along_rows(factor);
     double run = along_k ? depth : extent,
            stride = (double)(along_k ? factor->row_stride : factor->col_stride);
     return (along_k ? extent : depth) * fmin(run / per_line + slack, fmax(fabs(stride), 1) / per_line);
 }
 
-static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool transposed,
+static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool transposed, double miss_rate,
                           const tb_device *device) {
     const struct tb_tiled_costs *c = &tb_costs_of(device)->tiled;
     const struct tb_tiled_family *f = family_of(c, shape->dtype);
@@ -60,10 +60,9 @@ static clocks step_clocks(const tb_tiled_shape *shape, const tb_problem *p, bool
         lines_of(&p->a, (double)tb_min(transposed ? shape->n : shape->m, p->m), depth, c->line_slack) +
         lines_of(&b, (double)tb_min(transposed ? shape->m : shape->n, p->n), depth, c->line_slack);
     double work = math + lines * c->line_clocks;
-    return (clocks){work + f->copy_clocks * copies,
-                    c->lone_work * work +
-                        f->step_clocks * (1 + c->miss_latency * tb_warmed_miss_rate(p, device)) +
-                        f->chain_clocks * copies / tb_tiled_threads(shape)};
+    return (clocks){work + f->copy_clocks * copies, c->lone_work * work +
+                                                        f->step_clocks * (1 + c->miss_latency * miss_rate) +
+                                                        f->chain_clocks * copies / tb_tiled_threads(shape)};
 }
 
 // Setting a tile up, adding the sums of its warps and blocks, and writing it.
@@ -107,14 +106,15 @@ static double seconds_of(const tb_tiled_shape *shape, const tb_problem *p, tb_ti
                                    : mean + c->uneven_tail;
     double waves = ceil(most / shape->blocks_per_sm);
 
-    clocks step = step_clocks(shape, p, plan.transposed, device),
+    double miss_rate = tb_warmed_miss_rate(p, device);
+    clocks step = step_clocks(shape, p, plan.transposed, miss_rate, device),
            tile = tile_clocks(c, shape, p, plan.cluster);
     double busy = per_sm * (steps * step.busy + tile.busy), alone = steps * step.alone + tile.alone;
     double groups = tb_is_ragged(p) ? c->group_clocks * (double)p->count : 0;
     double working =
         (tb_overlapped(busy, fmax(waves, longest_tile(c, p)) * alone) + groups) / device->clock_hz;
     double traffic = tb_traffic_seconds(tb_problem_bytes(p), costs->share_of_bandwidth, device);
-    return c->start_seconds + c->miss_seconds * tb_warmed_miss_rate(p, device) +
+    return c->start_seconds + c->miss_seconds * miss_rate +
            tb_overlapped(tb_throttled(working, c->throttling, device), traffic) +
            c->exposed_traffic * traffic + tb_write_seconds(&c->writes, p, device) +
            tb_repair_seconds(p, device);
