@@ -1,5 +1,6 @@
 // Products in a forked child, and on a small stack.
 #include "rows.h"
+#include "support/meeting.h"
 #include "support/runner.h"
 #include "verify/draw.h"
 #include "verify/trial.h"
@@ -53,6 +54,7 @@ static bool uses_openmp_too(void) {
 START_TEST(a_child_can_use_openmp_after_a_threaded_product) {
     omp_set_num_threads(3);
     ck_assert(multiplies());
+    tb_await_workers(3);
     expect_in_child(uses_openmp_too);
     ck_assert(multiplies());
 }

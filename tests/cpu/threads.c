@@ -1,6 +1,7 @@
 // Teams of threads, and how they leave the rest of the process alone.
 #include "cpu/team.h"
 #include "rows.h"
+#include "support/meeting.h"
 #include "support/runner.h"
 #include "verify/trial.h"
 
@@ -79,25 +80,6 @@ START_TEST(any_number_of_threads_gives_the_same_bits) {
 
 enum { MOST = 8 };
 
-// Members wait for each other, so that the caller cannot take over from a thread that is merely late.
-typedef struct meeting {
-    pthread_barrier_t all_here;
-    void (*act)(int member);
-} meeting;
-
-static void attend(void *context, int member) {
-    meeting *m = context;
-    pthread_barrier_wait(&m->all_here);
-    m->act(member);
-}
-
-static void on_threads(int size, void (*act)(int member)) {
-    meeting m = {.act = act};
-    pthread_barrier_init(&m.all_here, NULL, (unsigned)size);
-    tb_run_team(size, attend, &m);
-    pthread_barrier_destroy(&m.all_here);
-}
-
 START_TEST(a_team_follows_openmp_and_the_work) {
     omp_set_num_threads(3);
     ck_assert_int_eq(tb_team_size(1), 3);
@@ -144,7 +126,7 @@ static void start_inner_team(int member) {
 
 START_TEST(a_team_inside_a_team_runs_on_the_thread_that_starts_it) {
     omp_set_num_threads(MOST);
-    on_threads(MOST, start_inner_team);
+    tb_on_threads(MOST, start_inner_team);
     for (int member = 0; member < MOST; member++) {
         ck_assert_int_eq(inner_sizes[member], 1);
         ck_assert_int_eq(inner_runs[member], 1 + 2 + 3);
@@ -166,10 +148,6 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,misc-use-internal-linkage)
 
-static void do_nothing(int member) {
-    (void)member;
-}
-
 START_TEST(threads_that_cannot_start_are_done_without_until_they_can) {
     threads_left = _i;
     for (size_t i = 0; i < TB_COUNT_OF(shared_cases); i += 3) {
@@ -181,7 +159,7 @@ START_TEST(threads_that_cannot_start_are_done_without_until_they_can) {
     }
     ck_assert_int_lt(threads_left, 0);
     threads_left = MOST;
-    on_threads(MOST, do_nothing);
+    tb_await_workers(MOST);
 }
 
 static volatile double sums[MOST], largest = DBL_MAX, tiny = 0x1p-530;
@@ -203,14 +181,14 @@ START_TEST(workers_take_the_mode_of_each_call) {
     const int modes[] = {FE_UPWARD, FE_TONEAREST, FE_UPWARD, FE_DOWNWARD};
     for (size_t i = 0; i < TB_COUNT_OF(modes); i++) {
         fesetround(modes[i]);
-        on_threads(MOST, add_a_little);
+        tb_on_threads(MOST, add_a_little);
         expect_sums(modes[i] == FE_UPWARD ? 1 + DBL_EPSILON : 1);
     }
     bool flushes = flush_to_zero();
-    on_threads(MOST, underflow);
+    tb_on_threads(MOST, underflow);
     fesetenv(FE_DFL_ENV);
     expect_sums(flushes ? 0 : 0x1p-1060);
-    on_threads(MOST, underflow);
+    tb_on_threads(MOST, underflow);
     expect_sums(0x1p-1060);
 }
 
@@ -221,10 +199,10 @@ static void overflow_in_last(int member) {
 
 START_TEST(flags_of_workers_reach_the_caller_once) {
     feclearexcept(FE_ALL_EXCEPT);
-    on_threads(MOST, overflow_in_last);
+    tb_on_threads(MOST, overflow_in_last);
     ck_assert_int_eq(fetestexcept(FE_OVERFLOW | FE_INVALID), FE_OVERFLOW);
     feclearexcept(FE_ALL_EXCEPT);
-    on_threads(MOST, do_nothing);
+    tb_await_workers(MOST);
     ck_assert_int_eq(fetestexcept(FE_OVERFLOW), 0);
 }
 
@@ -240,7 +218,7 @@ START_TEST(a_trap_springs_in_the_caller) {
     (void)signal(SIGFPE, leave);
     if (feenableexcept(FE_OVERFLOW) < 0) // most aarch64 and all riscv64 cores have no traps
         leave(SIGFPE);
-    on_threads(MOST, overflow_in_last);
+    tb_on_threads(MOST, overflow_in_last);
 }
 
 static sigset_t masks[MOST];
@@ -250,7 +228,7 @@ static void note_mask(int member) {
 }
 
 START_TEST(workers_leave_signals_to_the_program) {
-    on_threads(MOST, note_mask);
+    tb_on_threads(MOST, note_mask);
     for (int member = 0; member < MOST; member++) {
         ck_assert_int_eq(sigismember(&masks[member], SIGINT), member > 0);
         ck_assert_int_eq(sigismember(&masks[member], SIGRTMIN), member > 0);
@@ -271,7 +249,7 @@ static void arrange_to_part(int member) {
 }
 
 static void *lead_a_team(void *unused) {
-    on_threads(MOST, arrange_to_part);
+    tb_on_threads(MOST, arrange_to_part);
     return unused;
 }
 
@@ -291,7 +269,7 @@ static void note_cpus(int member) {
 
 // OpenMP reads its variables as the program starts, so this is a program of its own.
 static int check_places(void) {
-    on_threads(2, note_cpus);
+    tb_on_threads(2, note_cpus);
     bool apart = !CPU_EQUAL(&allowed[0], &allowed[1]);
     return CPU_COUNT(&allowed[1]) == 1 && apart == (omp_get_num_places() > 1) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,6 +2,7 @@
 #include "cases.h"
 
 #include "shortage.h"
+#include "support/meeting.h"
 
 #include <dlfcn.h>
 #include <omp.h>
@@ -133,6 +134,7 @@ START_TEST(a_forked_child_keeps_working) {
     tb_case c = tb_plain_case(TB_GEMM, TILEBLAS_F64);
     tb_expect_case(NULL, &c);
     ck_assert(multiplies_ones(512));
+    tb_await_workers(4);
     pid_t child = fork_with_time_limit();
     bool right = multiplies_ones(8) && multiplies_ones(1200);
     if (child == 0)
