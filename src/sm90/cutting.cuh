@@ -155,8 +155,8 @@ class CuttingLoop {
         }
 #pragma unroll
         for (int i = 0; i < 4 * steps; i++)
-            pairs[i] = *static_cast<const float2 *>(__cvta_shared_to_generic(
-                stage + (first_of_a ^ 4 * k_of_pair(0, i / 2)) + 8 * (i % 2) * TB_BLOCK_BYTES));
+            pairs[i] = *ptx::in_shared<const float2>(stage + (first_of_a ^ 4 * k_of_pair(0, i / 2)) +
+                                                     8 * (i % 2) * TB_BLOCK_BYTES);
     }
 
     __device__ __forceinline__ void cut_next_block(Pieces &a) const {

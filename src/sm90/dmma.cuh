@@ -93,9 +93,8 @@ class DmmaConsumer {
             int row = element / block_k, k = element % block_k;
             int above = block * block_k + k - row, outside = p.problem.lower ? above : -above;
             if (outside > (p.problem.unit_diagonal ? -1 : 0))
-                write_whole(
-                    static_cast<T *>(__cvta_shared_to_generic(stage + slab.offset(warp_row + row, k))),
-                    T{outside == 0 ? 1.0 : 0.0});
+                write_whole(ptx::in_shared<T>(stage + slab.offset(warp_row + row, k)),
+                            T{outside == 0 ? 1.0 : 0.0});
         }
         ptx::publish_to_async_proxy();
         ptx::sync_threads_on(1 + warpgroup, 128);
@@ -167,9 +166,8 @@ class DmmaConsumer {
     // What lies outside the matrix is computed too, and left there by the store warp.
     __device__ __forceinline__ void put_in_buffer(const Product &product) {
         constexpr int step = TB_SM90_TILE_BUFFER_ROW_BYTES / sizeof(T);
-        T *first = static_cast<T *>(
-                       __cvta_shared_to_generic(TileBuffer<C>::row(p, warp_row + Product::first_row()))) +
-                   warp_col + Product::first_col();
+        T *first = ptx::in_shared<T>(TileBuffer<C>::row(p, warp_row + Product::first_row())) + warp_col +
+                   Product::first_col();
         buffer.wait_until_full();
         Epilogue<T> epilogue(p.problem, Scalars<T>::given(p.problem));
         product.template for_each_line<false>([&](int j, Run<T, Product::rows> sums) {

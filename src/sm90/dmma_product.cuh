@@ -54,7 +54,7 @@ class LaneReader {
     __device__ DoubleOf<T> read(uint32_t stage, int eighth, int k) const {
         uint32_t address =
             stage + offsets[eighth % (side / 8)][k] + eighth / (side / 8) * side * Slab<T>::line_bytes;
-        T x = read_whole(static_cast<const T *>(__cvta_shared_to_generic(address)));
+        T x = read_whole(ptx::in_shared<const T>(address));
         if constexpr (is_complex<T>)
             return {x.re, x.im};
         else

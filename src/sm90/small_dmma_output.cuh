@@ -19,11 +19,6 @@ class SmallDmmaOutput {
     const SmallTile &tile;
     const uint32_t layers;
 
-    template <typename U = Sum>
-    static __device__ U *in_shared(uint32_t address) {
-        return static_cast<U *>(__cvta_shared_to_generic(address));
-    }
-
     static __device__ int thread() { return int(threadIdx.x % threads); }
     __device__ int lines() const { return p.d_col_major ? tile.cols : tile.rows; }
     __device__ int length() const { return p.d_col_major ? tile.rows : tile.cols; }
@@ -45,7 +40,8 @@ class SmallDmmaOutput {
 #pragma unroll
             for (int j = 0; j < Product::cols; j++)
                 if (i / 2 * 8 < rows)
-                    write_whole(in_shared(first + 4 * i * RowStep + 8 * j * ColStep), product.sum(i, j));
+                    write_whole(ptx::in_shared<Sum>(first + 4 * i * RowStep + 8 * j * ColStep),
+                                product.sum(i, j));
     }
 
     // Adds up the layers, and sends each line to the block that writes it.
@@ -57,10 +53,10 @@ class SmallDmmaOutput {
 #pragma unroll 4
         for (int line = thread() >> units_log2; line < lines(); line += threads >> units_log2) {
             uint32_t place = line * pitch() + byte;
-            double2 total = *in_shared<double2>(layers + place);
+            double2 total = *ptx::in_shared<double2>(layers + place);
 #pragma unroll
             for (int layer = 1; layer < Layers; layer++) {
-                double2 part = *in_shared<double2>(layers + place + layer * layer_bytes());
+                double2 part = *ptx::in_shared<double2>(layers + place + layer * layer_bytes());
                 total = {total.x + part.x, total.y + part.y};
             }
             uint4 bits;
@@ -154,9 +150,9 @@ class SmallDmmaOutput {
         Epilogue<T> epilogue(p.problem, scalars);
 #pragma unroll 1
         for (; d.end > 0; d.end -= batch, d.first += batch * d.step, staged += batch * staged_step) {
-            Line<Sum> first_part = {in_shared((is_alone ? layers : inbox) + staged), staged_step / size,
-                                    d.end};
-            Line<T> c = {in_shared<T>(addends + staged), staged_step / int{sizeof(T)}, d.end};
+            Line<Sum> first_part = {ptx::in_shared<Sum>((is_alone ? layers : inbox) + staged),
+                                    staged_step / size, d.end};
+            Line<T> c = {ptx::in_shared<T>(addends + staged), staged_step / int{sizeof(T)}, d.end};
             epilogue.finish(total_of(first_part, parts, part_bytes / size), c, d);
         }
     }

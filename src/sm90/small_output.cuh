@@ -32,11 +32,6 @@ class SmallOutput {
     bool drops_product = false;
     float addends[most_passes * run] = {}; // beta c + bias
 
-    template <typename T>
-    static __device__ T *in_shared(uint32_t address) {
-        return static_cast<T *>(__cvta_shared_to_generic(address));
-    }
-
     // Sums that need nothing else are rounded on their way in, which halves their time in shared memory.
     // Narrow tiles gain too little for the longer code.
     __device__ bool rounds_early() const { return N >= 64 && p.only_rounds && p.ranks == 1; }
@@ -199,12 +194,12 @@ class SmallOutput {
                                            : round_and_put<TILEBLAS_BF16>(sums);
         int down = int(threadIdx.x / 32) * TB_SM90_WARP_ROWS + lane_id() / 4, right = 2 * (lane_id() % 4);
         if (p.d_col_major) {
-            float *first = in_shared<float>(lines) + right * col_pitch + down;
+            float *first = ptx::in_shared<float>(lines) + right * col_pitch + down;
 #pragma unroll
             for (int i = 0; i < N / 2; i++)
                 first[col_of(i) * col_pitch + 8 * half_of(i)] = sums[i];
         } else {
-            float2 *first = in_shared<float2>(lines) + (down * row_pitch + right) / 2;
+            float2 *first = ptx::in_shared<float2>(lines) + (down * row_pitch + right) / 2;
 #pragma unroll
             for (int i = 0; i < N / 2; i += 2)
                 first[(8 * half_of(i) * row_pitch + col_of(i)) / 2] = {sums[i], sums[i + 1]};

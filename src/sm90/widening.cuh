@@ -138,7 +138,7 @@ class ThinWideningLoop {
 
     template <typename T>
     __device__ T read(uint32_t offset) const {
-        return *static_cast<const T *>(__cvta_shared_to_generic(C::stage(stages.slot) + offset));
+        return *ptx::in_shared<const T>(C::stage(stages.slot) + offset);
     }
 
     // A word of each line, and the same 8 of k of two rows of the activations.
@@ -213,8 +213,7 @@ class ThinWideningLoop {
     // The first four warps get the sums of their strips, by way of all the warps' output buffers.
     __device__ __forceinline__ void add_up(float (&total)[C::sums_per_thread], const WarpSums &sums) const {
         auto place = [](int owner, int lines, int rows, int lane) {
-            return static_cast<float4 *>(__cvta_shared_to_generic(C::output_buffers(owner))) +
-                   32 * (2 * lines + rows) + lane;
+            return ptx::in_shared<float4>(C::output_buffers(owner)) + 32 * (2 * lines + rows) + lane;
         };
         if (ptx::elect_one())
             ptx::tma_wait_for_stores<0>();

@@ -15,6 +15,11 @@ __device__ __forceinline__ uint32_t shared_address(const void *pointer) {
     return uint32_t(__cvta_generic_to_shared(pointer));
 }
 
+template <typename T>
+__device__ __forceinline__ T *in_shared(uint32_t address) {
+    return static_cast<T *>(__cvta_shared_to_generic(address));
+}
+
 __device__ __forceinline__ uint4 load_shared_128(uint32_t address) {
     uint4 v;
     asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
@@ -86,7 +91,8 @@ __device__ __forceinline__ void copy_past_l1(uint32_t to, const void *from, int 
 }
 
 // As copy_async(), through L1 or past it, or nothing unless `wanted`. Behind a branch instead, the compiler
-// would work out each copy's addresses from the start.
+// would work out each copy's addresses from the start. Even a constant `wanted` changes the code around it,
+// so copy_async() is not built on this.
 template <int BYTES, bool THROUGH_L1>
 __device__ __forceinline__ void copy_async_if(bool wanted, uint32_t to, const void *from, bool present) {
 #define TB_COPY(cache)                                                                                       \
