@@ -141,6 +141,37 @@ START_TEST(no_row_predicts_more_than_the_memory_gives) {
 }
 END_TEST
 
+static tb_choice choice_with_plan(const tb_kernel *row, tb_case c, int variant) {
+    tb_device h100 = tb_described_h100();
+    tb_problem problem = tb_lowered(c);
+    tb_target target = {
+        .device = &h100, .workspace_limit = tb_case_workspace_limit(&c), .forced.variant = variant};
+    return tb_choose(&problem, &target, &(tb_request){.backend = TILEBLAS_BACKEND_AUTO, .path = {{row}}},
+                     NULL);
+}
+
+// A launch is forced to the plan that was named, so without a name no plan may make a difference.
+START_TEST(a_kernel_with_several_plans_names_its_best) {
+    enum { NO_SUCH_PLAN = 255 };
+    tb_device h100 = tb_described_h100();
+    const tb_kernel *row = tb_kernel_at((size_t)_i);
+    tb_plan plan = tb_make_plan(row, &h100, 13);
+    for (int turn = 0; turn < 10; turn++) {
+        tb_case c;
+        ck_assert_msg(tb_plan_next(&plan, &c), "%s takes no case", row->name);
+        tb_choice open = choice_with_plan(row, c, 0);
+        if (open.path.rows[1] || row->abilities & (TB_CAN_SOLVE | TB_CAN_OVERWRITE_B)) {
+            ck_assert_int_eq(open.variant, 0); // the plans of its steps are theirs
+            continue;
+        }
+        tb_choice named = choice_with_plan(row, c, open.variant ? open.variant : NO_SUCH_PLAN);
+        ck_assert_msg(named.seconds == open.seconds && named.variant == open.variant,
+                      "%s takes %g s, but %g s with plan %d", row->name, open.seconds, named.seconds,
+                      open.variant);
+    }
+}
+END_TEST
+
 static const struct {
     const char *wanted;
     example example;
@@ -277,11 +308,8 @@ int main(void) {
     tcase_add_loop_test(tests, forcing_takes_the_fastest_of_ours, 0, TB_COUNT_OF(forced));
     tcase_add_test(tests, hopper_kernels_go_to_no_other_card);
     tcase_add_test(tests, groups_are_shared_evenly_or_by_tickets);
-    tb_device h100 = tb_described_h100();
-    for (int i = 0; i < (int)tb_kernel_count(); i++)
-        if (tb_kernel_runs_on(tb_kernel_at((size_t)i), &h100) &&
-            tb_kernel_at((size_t)i)->backends != TB_ON_CUBLASLT)
-            tcase_add_loop_test(tests, no_row_predicts_more_than_the_memory_gives, i, i + 1);
+    TB_ADD_TEST_FOR_HOPPER_ROWS(tests, no_row_predicts_more_than_the_memory_gives);
+    TB_ADD_TEST_FOR_HOPPER_ROWS(tests, a_kernel_with_several_plans_names_its_best);
     tcase_add_loop_test(tests, methods_lead_to_a_forced_row_only_if_it_needs_them, 0, TB_COUNT_OF(reached));
     tcase_add_loop_test(tests, a_row_refuses_what_it_has_not_declared, 0, 2);
     tcase_add_loop_test(tests, names_in_old_tuning_files_resolve, 0, TB_COUNT_OF(renamed));

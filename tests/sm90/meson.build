@@ -5,7 +5,7 @@ if have_cuda
     executable(
       'test_sm90_launches',
       'launches.c',
-      link_args: '-Wl,--wrap=tb_ask,--wrap=tb_launch,--wrap=tb_make_tensor_map',
+      link_args: '-Wl,--wrap=tb_ask,--wrap=tb_launch,--wrap=tb_upload',
       dependencies: test_dep,
     ),
     suite: 'host',

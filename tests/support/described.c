@@ -20,6 +20,11 @@ tb_device tb_described_b200(bool passed_selftest) {
                        .passed_selftest = passed_selftest};
 }
 
+bool tb_is_hopper_row(int index) {
+    const tb_kernel *row = tb_kernel_at((size_t)index);
+    return tb_kernel_runs_on(row, &tb_reference_gpu) && row->backends != TB_ON_CUBLASLT;
+}
+
 tb_problem tb_lowered(tb_case c) {
     tb_call call = tb_case_call(&c);
     tb_problem problem;

@@ -7,6 +7,15 @@
 tb_device tb_described_h100(void);
 tb_device tb_described_b200(bool passed_selftest);
 
+// Whether the table's row at `index` is one of our own that run on an H100.
+bool tb_is_hopper_row(int index);
+
+// The test's _i is that index.
+#define TB_ADD_TEST_FOR_HOPPER_ROWS(tests, test)                                                             \
+    for (int index = 0; index < (int)tb_kernel_count(); index++)                                             \
+        if (tb_is_hopper_row(index))                                                                         \
+    tcase_add_loop_test(tests, test, index, index + 1)
+
 // For a case that changes its output. The views have no memory behind them.
 tb_problem tb_lowered(tb_case c);
 

@@ -272,15 +272,16 @@ static double seconds_of(const tb_problem *p, const cut *c, const tb_device *dev
            tb_overlapped(clocks / device->clock_hz, traffic);
 }
 
-// The variant of a forced plan is the number of warps. For any other, the time is infinite.
+// The variant of a forced plan is the number of warps. For any other, `best` is left alone.
 static double plan(const tb_problem *p, const tb_target *target, cut *best) {
     enum { FEWEST_WARPS = 2, MOST_WARPS = 8 };
     double least = INFINITY;
     for (int warps = FEWEST_WARPS; warps <= MOST_WARPS; warps *= 2) {
+        if (!tb_is_open(target->forced.variant, warps))
+            continue;
         cut c = cut_for(p, warps, target->device);
-        double seconds =
-            tb_is_open(target->forced.variant, warps) ? seconds_of(p, &c, target->device) : INFINITY;
-        if (warps == FEWEST_WARPS || seconds < least) {
+        double seconds = seconds_of(p, &c, target->device);
+        if (seconds < least) {
             least = seconds;
             *best = c;
         }
@@ -296,7 +297,9 @@ static tb_prediction predict(const tb_kernel *kernel, const tb_problem *p, const
         return tb_refused(tb_wrong_kind);
     if (!tb_schedule_fits(p, fragment_rows(p), TB_TAILORED_FRAGMENT_COLS))
         return tb_refused(TB_TOO_LARGE_TO_SCHEDULE);
-    return tb_takes(plan(p, target, &(cut){0}));
+    cut c = {0};
+    double seconds = plan(p, target, &c);
+    return c.warps ? tb_takes_with(c.warps, seconds) : tb_refused(tb_wrong_kind);
 }
 
 static tileblas_status describe_view(tb_tailored_params *t, const cut *c, int which, tb_walk *walk) {
@@ -314,7 +317,6 @@ static tileblas_status describe_view(tb_tailored_params *t, const cut *c, int wh
 }
 
 static tileblas_status launch(const tb_kernel *kernel, const tb_problem *p, const tb_target *target) {
-    (void)kernel;
     static tb_function functions[] = {
         [TILEBLAS_F64] = {.image = tb_tailored_image, .name = "tb_tailored_f64"},
         [TILEBLAS_F32] = {.image = tb_tailored_image, .name = "tb_tailored_f32"},
@@ -322,8 +324,10 @@ static tileblas_status launch(const tb_kernel *kernel, const tb_problem *p, cons
         [TILEBLAS_C64] = {.image = tb_tailored_image, .name = "tb_tailored_c64"},
     };
     enum { BAND_ROWS = 1024 };
-    cut c;
+    cut c = {0};
     (void)plan(p, target, &c);
+    if (!c.warps)
+        return tb_fail(TILEBLAS_UNSUPPORTED, "%s has no plan for this product", kernel->name);
     tb_tailored_params t = {.schedule =
                                 tb_make_schedule(p, (int32_t)c.m, (int32_t)c.n, BAND_ROWS / (int32_t)c.m),
                             .matrices = (int32_t)c.matrices,
