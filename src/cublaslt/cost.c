@@ -38,10 +38,6 @@ static double bytes_of(const tb_problem *problem, tileblas_dtype output) {
            widening * tb_view_bytes(&problem->d);
 }
 
-static bool starts_cache_lines(const tileblas_matrix *view) {
-    return tb_max(view->row_stride, view->col_stride) * tb_dtype_size(view->dtype) % TB_CACHE_LINE_BYTES == 0;
-}
-
 double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t alignment,
                      const tb_device *device) {
     const struct tb_cublas_costs *c = &tb_costs_of(device)->cublas;
@@ -68,11 +64,12 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
         traffic *= pow(f->odd_traffic, degree);
         latency *= pow(f->odd_latency, degree);
     }
+    double straddling = (tb_straddling(&problem->a) + tb_straddling(&problem->b)) / 2;
     if (alignment == TB_LT_BEST_ALIGNMENT) {
-        math *= 1 + f->straddled_math * (tb_straddling(&problem->a) + tb_straddling(&problem->b)) / 2;
+        math *= 1 + f->straddled_math * straddling;
         traffic *= 1 + f->straddled_traffic * tb_straddling(w.m > w.n ? &problem->a : &problem->b);
     }
-    if (!starts_cache_lines(&problem->a) || !starts_cache_lines(&problem->b))
+    if (straddling > 0)
         latency *= c->straddling;
     // A small matrix of a wide type takes a block for each 32 x 32, and only larger ones get larger tiles.
     double blocks = tb_dtype_size(dtype) < 4 ? 1 : fmin(ceil(w.m / 32) * ceil(w.n / 32), 4);
