@@ -92,6 +92,8 @@ class Loading(harness.Case):
     def test_the_thread_is_left_as_it_was(self):
         for backend in ("cpu", None):
             client("undisturbed", LARGE, TILEBLAS_BACKEND=backend, TILEBLAS_REPORT=None, OMP_PROC_BIND="true")
+        for size in (SMALL, LARGE):
+            self.assertTrue(client("undisturbed", size, OMP_PROC_BIND="true").rows)
 
     def test_without_memory_a_first_call_is_forwarded(self):
         for size in (SMALL, LARGE):

@@ -183,27 +183,37 @@ static double work_of(const tb_blas_call *call) {
     return (double)call->m * (double)call->n * (double)call->k * (double)call->count;
 }
 
+typedef struct entry {
+    const cursor *start;
+    const char *reason;
+    int64_t nanoseconds;
+} entry;
+
 // Each group is recorded with its share of the work.
-static void record_groups(const cursor *start, const char *reason, double seconds) {
+static tileblas_status record_groups(const tb_library *library, void *context) {
+    (void)library;
+    const entry *e = context;
     double total = 1;
-    for (cursor at = *start; at.rest.group_count; skip_group(&at)) {
+    for (cursor at = *e->start; at.rest.group_count; skip_group(&at)) {
         tb_blas_call call = group_call(&at);
         total += work_of(&call);
     }
-    for (cursor at = *start; at.rest.group_count; skip_group(&at)) {
+    for (cursor at = *e->start; at.rest.group_count; skip_group(&at)) {
         tb_blas_call call = group_call(&at);
         if (call.count)
-            tb_record(&call, reason, seconds * work_of(&call) / total);
+            tb_record(&call, e->reason, (int64_t)((double)e->nanoseconds * work_of(&call) / total));
     }
+    return TILEBLAS_OK;
 }
 
 // In one piece, so that the provider can spread small groups over its threads.
 static void forward_all(const cursor *start, const char *reason) {
-    tb_forwarding forwarding = tb_begin_forwarding(TB_GEMM_BATCH, reason);
+    tb_forwarding forwarding;
+    tb_begin_forwarding(&forwarding, TB_GEMM_BATCH, reason);
     forward(start->provider, &start->rest);
-    double seconds = tb_end_forwarding(&forwarding);
-    if (seconds >= 0)
-        record_groups(start, reason, seconds);
+    int64_t nanoseconds = tb_end_forwarding(&forwarding);
+    if (nanoseconds >= 0)
+        tb_run_as_guest(tb_loaded_library, record_groups, &(entry){start, reason, nanoseconds});
 }
 
 void tb_gemm_batch(tb_symbol *symbol, const void *caller, tb_batch batch) {

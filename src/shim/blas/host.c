@@ -151,7 +151,7 @@ bool tb_take(const tb_blas_call *call, tb_forwarding *forwarding) {
     if (reason && !tb_is_recording(tb_loaded_library))
         return false;
     tb_argument bad = tb_bad_argument(call);
-    if (call->provider->function && (bad || tb_is_reentry(call->symbol->routine)))
+    if (call->provider->function && (bad || tb_is_reentry(call->symbol->routine, forwarding)))
         return false;
     if (bad) {
         tb_reject(call, bad);
@@ -165,11 +165,11 @@ bool tb_take(const tb_blas_call *call, tb_forwarding *forwarding) {
             return true;
         reason = tb_reason_for(status);
     }
-    *forwarding = tb_begin_forwarding(call->symbol->routine, reason);
+    tb_begin_forwarding(forwarding, call->symbol->routine, reason);
     return false;
 }
 
-void tb_record(const tb_blas_call *call, const char *reason, double seconds) {
+void tb_record(const tb_blas_call *call, const char *reason, int64_t nanoseconds) {
     tb_product x = tb_product_of(call);
-    tb_record_product(&x, call->provider->name, reason, seconds);
+    tb_record_product(&x, call->provider->name, reason, nanoseconds);
 }

@@ -34,10 +34,10 @@ bool tb_take(const tb_blas_call *call, tb_forwarding *forwarding);
 const char *tb_reason_to_pass(const tb_blas_call *call);
 
 // Puts a valid call that its provider has run in the log and the report.
-void tb_record(const tb_blas_call *call, const char *reason, double seconds);
+void tb_record(const tb_blas_call *call, const char *reason, int64_t nanoseconds);
 
 static inline void tb_finish(const tb_blas_call *call, const tb_forwarding *forwarding) {
-    double seconds = tb_end_forwarding(forwarding);
-    if (seconds >= 0)
-        tb_record(call, forwarding->reason, seconds);
+    int64_t nanoseconds = tb_end_forwarding(forwarding);
+    if (nanoseconds >= 0)
+        tb_record(call, forwarding->reason, nanoseconds);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -23,21 +22,35 @@ typedef struct spare_stack {
 static _Atomic(spare_stack *) idle_stack;
 static _Thread_local spare_stack *starting;
 
-// A coroutine's stack is not the thread's, and cannot be measured.
-static bool is_stack_short(void) {
-    static _Thread_local void *lowest;
-    pthread_attr_t attributes;
+typedef struct extent {
+    void *lowest;
     size_t size;
-    if (!lowest) {
+} extent;
+
+// Empty if it cannot be told.
+static extent threads_stack(void) {
+    static _Thread_local extent stack;
+    pthread_attr_t attributes;
+    if (!stack.lowest) {
         int caller_errno = errno;
-        lowest = MAP_FAILED;
+        stack.lowest = MAP_FAILED;
         if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-            pthread_attr_getstack(&attributes, &lowest, &size);
+            pthread_attr_getstack(&attributes, &stack.lowest, &stack.size);
             pthread_attr_destroy(&attributes);
         }
         errno = caller_errno;
     }
-    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest < ENOUGH_STACK;
+    return stack;
+}
+
+bool tb_is_on_threads_stack(const void *address) {
+    extent stack = threads_stack();
+    return (uintptr_t)address - (uintptr_t)stack.lowest < stack.size;
+}
+
+// A coroutine's stack is not the thread's, and cannot be measured.
+static bool is_stack_short(void) {
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)threads_stack().lowest < ENOUGH_STACK;
 }
 
 static spare_stack *borrow_stack(void) {

@@ -200,10 +200,13 @@ static void find_provider(const tb_symbol *symbol, uintptr_t address, tb_provide
         dlopen(library.path, RTLD_LAZY | RTLD_NOLOAD); // the loader cannot know that we depend on it
         name = basename(library.path);
     }
+    int bits = symbol->integers == TB_INT64 ? 64 : 32;
+    if (symbol->integers == TB_AS_PROVIDER)
+        bits = integer_bits(function);
     *provider = (tb_provider){
         .function = __extension__(tb_function) function,
-        .is_wide =
-            symbol->integers == TB_AS_PROVIDER ? integer_bits(function) == 64 : symbol->integers == TB_INT64,
+        .is_wide = bits == 64,
+        .may_be_wide = bits == 0,
         .begin = caller.begin,
         .end = caller.end,
         .unloads = unloads_before,

@@ -30,6 +30,7 @@ typedef void (*tb_function)(void);
 typedef struct tb_provider {
     tb_function function; // NULL if the process has no other definition
     bool is_wide;         // integers have 64 bits
+    bool may_be_wide;     // that could not be told. Reading the low half is safe, but writing it is not
     uintptr_t begin, end; // the callers that it serves
     uint64_t unloads;     // it is out of date once the process has unloaded more libraries than this
     const struct tb_provider *next;

@@ -1,8 +1,5 @@
 #include "product.h"
 
-#include "guest.h"
-
-#include <errno.h>
 #include <math.h>
 
 static double from_half(uint16_t bits) {
@@ -76,19 +73,17 @@ tileblas_status tb_submit(const tb_library *library, const tb_product *x, const 
 typedef struct entry {
     const tb_product *product;
     const char *provider, *reason;
-    double seconds;
+    int64_t nanoseconds;
 } entry;
 
-static void record(void *context) {
+static tileblas_status record(const tb_library *library, void *context) {
     const entry *e = context;
     const tb_product *x = e->product;
     const char *name = tb_routine_name(tb_is_hermitian(x->routine) ? x->routine : tb_family_of(x->routine));
-    int caller_errno = errno;
-    tb_loaded_library->tileblas_record_level3(name, x->side, x->uplo, x->alpha, x->a, x->b, x->beta, x->c,
-                                              e->provider, e->reason, e->seconds);
-    errno = caller_errno;
+    return library->tileblas_record_level3(name, x->side, x->uplo, x->alpha, x->a, x->b, x->beta, x->c,
+                                           e->provider, e->reason, 1e-9 * (double)e->nanoseconds);
 }
 
-void tb_record_product(const tb_product *x, const char *provider, const char *reason, double seconds) {
-    tb_with_stack(record, &(entry){x, provider, reason, seconds});
+void tb_record_product(const tb_product *x, const char *provider, const char *reason, int64_t nanoseconds) {
+    tb_run_as_guest(tb_loaded_library, record, &(entry){x, provider, reason, nanoseconds});
 }

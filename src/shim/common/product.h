@@ -85,4 +85,4 @@ void tb_read_scalars(tb_product *x, const void *alpha, const void *beta, tilebla
 tileblas_status tb_submit(const tb_library *library, const tb_product *x, const tileblas_options *options);
 
 // Puts a product that `provider` has run in the log and the report.
-void tb_record_product(const tb_product *x, const char *provider, const char *reason, double seconds);
+void tb_record_product(const tb_product *x, const char *provider, const char *reason, int64_t nanoseconds);

@@ -118,7 +118,7 @@ bool tb_is_selected(const char *interface, tb_routine routine, tileblas_dtype dt
 // ---- Passing a call on ----
 
 static _Thread_local int64_t ended_spans;
-static _Thread_local tb_routine forwarded; // the innermost
+static _Thread_local tb_mark innermost;
 
 int64_t tb_begin_span(void) {
     struct timespec now;
@@ -126,24 +126,35 @@ int64_t tb_begin_span(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec - ended_spans;
 }
 
-double tb_end_span(int64_t start) {
+int64_t tb_end_span(int64_t start) {
     int64_t length = tb_begin_span() - start;
     ended_spans += length;
-    return 1e-9 * (double)length;
+    return length;
 }
 
-tb_forwarding tb_begin_forwarding(tb_routine routine, const char *reason) {
-    tb_routine outer = forwarded;
-    forwarded = routine;
-    return (tb_forwarding){true, outer, reason, tb_is_recording(tb_loaded_library) ? tb_begin_span() : 0};
+void tb_begin_forwarding(tb_forwarding *forwarding, tb_routine routine, const char *reason) {
+    *forwarding = (tb_forwarding){forwarding, innermost, reason,
+                                  tb_is_recording(tb_loaded_library) ? tb_begin_span() : 0};
+    innermost = (tb_mark){routine, forwarding};
 }
 
-double tb_end_forwarding(const tb_forwarding *forwarding) {
-    if (forwarding->has_begun)
-        forwarded = forwarding->outer;
+int64_t tb_end_forwarding(const tb_forwarding *forwarding) {
+    if (forwarding->self)
+        innermost = forwarding->outer;
     return forwarding->start ? tb_end_span(forwarding->start) : -1;
 }
 
-bool tb_is_reentry(tb_routine routine) {
-    return forwarded && (forwarded <= TB_LAST_PRODUCT || forwarded == routine);
+// A program's xerbla may leave by longjmp or an exception. The frame that passed that call on is then no
+// longer above ours, or has been written over.
+static bool is_abandoned(const tb_forwarding *earlier, const tb_forwarding *own) {
+    return tb_is_on_threads_stack(earlier) &&
+           ((uintptr_t)earlier <= (uintptr_t)own || earlier->self != earlier);
+}
+
+bool tb_is_reentry(tb_routine routine, const tb_forwarding *own) {
+    if (!innermost.forwarding || (innermost.routine > TB_LAST_PRODUCT && innermost.routine != routine))
+        return false;
+    if (is_abandoned(innermost.forwarding, own))
+        innermost = (tb_mark){0};
+    return innermost.forwarding;
 }

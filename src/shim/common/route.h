@@ -50,22 +50,29 @@ static inline bool tb_has_at_most(int64_t m, int64_t n, int64_t k, int64_t count
 bool tb_is_selected(const char *interface, tb_routine routine, tileblas_dtype dtype);
 
 // A clock for the report, in nanoseconds. It leaves out the thread's spans that have ended, so that the
-// products inside a driver are not counted twice.
+// products inside a driver are not counted twice. A time in seconds would raise the program's FE_INEXACT.
 int64_t tb_begin_span(void);
-double tb_end_span(int64_t start); // in seconds
+int64_t tb_end_span(int64_t start);
 
+typedef struct tb_mark {
+    tb_routine routine;
+    const struct tb_forwarding *forwarding;
+} tb_mark;
+
+// It lies in the frame that passes the call on.
 typedef struct tb_forwarding {
-    bool has_begun;
-    tb_routine outer;
+    const struct tb_forwarding *self; // NULL unless it has begun
+    tb_mark outer;
     const char *reason; // NULL if libtileblas has declined the call, and knows why
     int64_t start;      // 0 unless the call is to be recorded
 } tb_forwarding;
 
-// These go round a call that is passed on. The second returns its seconds, or a negative number if nothing is
-// to be recorded; it also takes a tb_forwarding of zeros.
-tb_forwarding tb_begin_forwarding(tb_routine routine, const char *reason);
-double tb_end_forwarding(const tb_forwarding *forwarding);
+// These go round a call that is passed on. The second returns its nanoseconds, or a negative number if
+// nothing is to be recorded; it also takes a tb_forwarding of zeros.
+void tb_begin_forwarding(tb_forwarding *forwarding, tb_routine routine, const char *reason);
+int64_t tb_end_forwarding(const tb_forwarding *forwarding);
 
 // Whether the call is only the one that we are passing on, come back under another name, as cblas_dgemm does
-// as dgemm_. It must be neither offered nor counted again. What a driver calls is new work.
-bool tb_is_reentry(tb_routine routine);
+// as dgemm_. It must be neither offered nor counted again. What a driver calls is new work. `own` is
+// where this call would begin its forwarding.
+bool tb_is_reentry(tb_routine routine, const tb_forwarding *own);

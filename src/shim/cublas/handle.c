@@ -194,7 +194,7 @@ static const char *read_terms(const tb_cublas_call *call, const tb_arguments *x,
 }
 
 int tb_take_with_handle(tb_cublas_call *call, const tb_arguments *x) {
-    if (tb_is_reentry(x->routine) || !read_product(&call->product, x))
+    if (tb_is_reentry(x->routine, &call->forwarding) || !read_product(&call->product, x))
         call->product.routine = TB_NO_ROUTINE;
     tb_terms terms;
     const char *reason = tb_screen(call);

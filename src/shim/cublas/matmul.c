@@ -323,7 +323,7 @@ int tb_take_matmul(tb_cublas_call *call, const tb_matmul_arguments *x) {
     product->routine = TB_NO_ROUTINE;
     product->by_pointers = false;
     product->side = 0, product->uplo = 0, product->diag = 0;
-    if (!tb_is_reentry(TB_GEMM) && read_product(product, operation, get_layout, x))
+    if (!tb_is_reentry(TB_GEMM, &call->forwarding) && read_product(product, operation, get_layout, x))
         product->routine = product->c.batch_count == 1 ? TB_GEMM : TB_GEMM_BATCH_STRIDED;
     tb_terms terms;
     const char *reason = tb_screen(call);

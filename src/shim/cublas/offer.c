@@ -203,15 +203,15 @@ int tb_offer(tb_cublas_call *call, tb_terms *terms) {
 
 // Also marks the thread, for cuBLAS may hand the call to cublasLtMatmul.
 int tb_pass_on(tb_cublas_call *call, const char *reason) {
-    call->forwarding = tb_begin_forwarding(TB_GEMM, reason);
+    tb_begin_forwarding(&call->forwarding, TB_GEMM, reason);
     return TB_PASS_ON;
 }
 
 void tb_finish_cublas(tb_cublas_call *call, const tb_provider *provider, int status) {
-    double seconds = tb_end_forwarding(&call->forwarding);
-    if (seconds < 0 || !call->product.routine || status != TB_CUBLAS_SUCCESS)
+    int64_t nanoseconds = tb_end_forwarding(&call->forwarding);
+    if (nanoseconds < 0 || !call->product.routine || status != TB_CUBLAS_SUCCESS)
         return;
     call->product.alpha = (tileblas_scalar){1, 0}; // the real ones may be unread, or on the device
     call->product.beta = (tileblas_scalar){0, 0};
-    tb_record_product(&call->product, provider->name, call->forwarding.reason, seconds);
+    tb_record_product(&call->product, provider->name, call->forwarding.reason, nanoseconds);
 }

@@ -23,9 +23,9 @@ typedef struct call {
     const exported *name;
     const tb_provider *provider;
     void *arguments[MOST_ARGUMENTS];
-    const char *reason; // for passing it on
-    char declined[160]; // a copy of libtileblas's reason, which the calls inside a driver would replace
-    double seconds;
+    const char *reason;  // for passing it on
+    char declined[160];  // a copy of libtileblas's reason, which the calls inside a driver would replace
+    int64_t nanoseconds; // of an attempt that came to nothing, and then of the provider
 } call;
 
 // A function never sees the arguments beyond its own.
@@ -42,8 +42,10 @@ static size_t integer_size(const call *c) {
 
 static tileblas_status submit(const tb_library *library, void *context) {
     call *c = context;
+    int64_t start = tb_begin_span();
     tileblas_status status =
         library->tileblas_lapack(NULL, c->name->driver, c->arguments, integer_size(c), NULL);
+    c->nanoseconds = tb_end_span(start);
     c->reason = tb_reason_for(status);
     if (status == TILEBLAS_DECLINED) {
         (void)snprintf(c->declined, sizeof c->declined, "%s",
@@ -53,12 +55,10 @@ static tileblas_status submit(const tb_library *library, void *context) {
     return status;
 }
 
-static void record(void *context) {
+static tileblas_status record(const tb_library *library, void *context) {
     const call *c = context;
-    int caller_errno = errno;
-    tb_loaded_library->tileblas_record_lapack(c->name->driver, c->arguments, integer_size(c),
-                                              c->provider->name, c->reason, c->seconds);
-    errno = caller_errno;
+    return library->tileblas_record_lapack(c->name->driver, c->arguments, integer_size(c), c->provider->name,
+                                           c->reason, 1e-9 * (double)c->nanoseconds);
 }
 
 static tileblas_status write_failure(const tb_library *library, void *context) {
@@ -95,6 +95,8 @@ static bool take(call *c, bool is_small) {
         c->reason = "not in TILEBLAS_ROUTINES";
     else if (is_small && !tb_is_forced(tb_loaded_library))
         c->reason = "too small to gain from a GPU";
+    else if (c->provider->may_be_wide)
+        c->reason = "the width of its LAPACK's integers cannot be told";
     const tb_library *library = c->reason ? NULL : tb_load_library();
     if (!library)
         return false;
@@ -128,19 +130,21 @@ static void route(call *c) {
         return;
     }
     bool is_small = width_of(c) <= LARGEST_SMALL_WIDTH;
-    if ((is_small && tb_is_quiet()) || tb_is_reentry(routine)) {
+    tb_forwarding forwarding = {0};
+    if ((is_small && tb_is_quiet()) || tb_is_reentry(routine, &forwarding)) {
         forward(c);
         return;
     }
     c->reason = NULL;
+    c->nanoseconds = 0;
     if (take(c, is_small))
         return;
-    tb_forwarding forwarding =
-        tb_begin_forwarding(speaks_for_its_parts(c->reason) ? TB_LAST_PRODUCT : routine, c->reason);
+    tb_begin_forwarding(&forwarding, speaks_for_its_parts(c->reason) ? TB_LAST_PRODUCT : routine, c->reason);
     forward(c);
-    c->seconds = tb_end_forwarding(&forwarding);
-    if (c->seconds >= 0)
-        tb_with_stack(record, c);
+    int64_t nanoseconds = tb_end_forwarding(&forwarding);
+    c->nanoseconds += nanoseconds;
+    if (nanoseconds >= 0)
+        tb_run_as_guest(tb_loaded_library, record, c);
 }
 
 // The lengths of Fortran's strings are never read, as C callers leave them out. They are passed on as 1.
