@@ -65,6 +65,8 @@ static void move_to(tb_host host, tb_reports *reports) {
             seconds = row->seconds; // a small call has no use for more cores
         reports->seconds += reports->seconds > 0 ? seconds - row->seconds : 0;
         row->seconds = seconds;
+        if (tb_was_given_up(row->reason))
+            continue;
         row->offload_seconds = there.verdict.gains ? seconds : 0;
         row->predicted_seconds = there.verdict.seconds;
         row->backend = "blas";

@@ -56,7 +56,7 @@ static tileblas_status run_on_gpu(const tb_lapack_call *driver, bool is_forced, 
                            multiply};
     *route = (tb_route){"cuda", "cusolver", verdict.reason, NULL};
     tileblas_status status = tb_run_lapack(driver, &site, route);
-    return status == TILEBLAS_DECLINED ? decline(route, route->reason, NULL) : status;
+    return status == TILEBLAS_DECLINED ? decline(route, TB_GAVE_UP, route->reason) : status;
 }
 
 #else

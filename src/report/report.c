@@ -316,7 +316,7 @@ static void add_dry_run(const tb_call *call, const tb_route *route, tb_total *to
     tb_host host = tb_this_host(1);
     host.blas_threads = is_blas ? tb_blas_threads() : 0;
     tb_offload verdict = tb_forecast_call(call, host).verdict;
-    if (!verdict.gains || tb_mode_objection(call->a.dtype))
+    if (!verdict.gains || tb_mode_objection(call->a.dtype) || tb_was_given_up(route->reason))
         return;
     total->offload_flops = total->flops;
     total->offload_nanoseconds = total->nanoseconds;

@@ -306,6 +306,22 @@ class Anywhere(Case):
         else:
             self.assert_declined(call, "not orthogonal")
 
+    def test_a_qr_of_columns_whose_squares_underflow_is_declined(self):
+        for dtype, (m, n) in itertools.product("fdFD", ((60, 40), (40, 60))):
+            for column, scale in ((0, 0), (5, np.finfo(dtype).tiny ** 0.55), (39, np.finfo(dtype).tiny)):
+                a = general(dtype, m, n)
+                a[:, column] *= scale
+                self.assert_declined(Call("geqrf", dtype, M=m, N=n, A=a), "gave up")
+
+    def test_all_vectors_of_a_full_svd_are_orthonormal(self):
+        for dtype, (m, n) in itertools.product("fD", ((50, 40), (40, 50))):
+            after = Call(
+                "gesdd", dtype, JOBZ="A", M=m, N=n, A=general(dtype, m, 4) @ general(dtype, 4, n)
+            ).on_gpu()
+            self.assertEqual(after.status, OK, route())
+            for x in (after.arrays["U"][:m, :m], after.arrays["VT"][:n, :n]):
+                self.assert_close(x.conj().T @ x, np.eye(len(x)), after)
+
     def test_an_ill_conditioned_svd_is_accurate(self):
         for dtype, (m, n), job in itertools.product("fD", ((30, 9), (10, 30), (11, 11), (8, 8)), "ASN"):
             a = general(dtype, m, 4) @ general(dtype, 4, n)

@@ -39,6 +39,10 @@ foreach name, lapack : {'static': [lapack_archive, gfortran, blas, libm], 'share
     dependencies: lapack,
   )
 endforeach
+lapack_clients += [
+  executable('jumping_client', 'jumping_client.c', dependencies: [cc.find_library('lapack'), blas], export_dynamic: true),
+  shared_library('lone_lapack', 'lone_lapack.c'),
+]
 
 foreach place, suites : {'OnStandIn': ['dropin'], 'OnGpu': ['dropin', 'gpu']}
   test(

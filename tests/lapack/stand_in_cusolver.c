@@ -7,6 +7,7 @@
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // NOLINTBEGIN(misc-unused-parameters,readability-inconsistent-declaration-parameter-name,
 // readability-non-const-parameter,bugprone-macro-parentheses): given signatures
@@ -151,6 +152,8 @@ cusolverStatus_t cusolverDnXgetrs(HANDLES, cublasOperation_t op, int64_t n, int6
 }
 
 cusolverStatus_t cusolverDnXpotrf(HANDLES, cublasFillMode_t uplo, int64_t n, MATRIX(, a), WORKSPACE) {
+    if (getenv("TB_SLOW_POTRF"))
+        sleep(1);
     MAY_FAIL(type != a_type);
     CALL(potrf, type, fill(uplo), INT(n), a, INT(lda), info);
     scribble_above(type, a, n, lda);
@@ -191,6 +194,7 @@ cusolverStatus_t cusolverDnXgesvd(HANDLES, signed char left, signed char right, 
 
 // Like the real one, it is inaccurate on an ill-conditioned matrix and does not say so in its info. The order
 // of the matrix picks which of the three results is wrong, or that the last value is just below zero.
+// A full u loses its last column instead.
 cusolverStatus_t cusolverDnXgesvdp(HANDLES, cusolverEigMode_t mode, int is_thin, int64_t m, int64_t n,
                                    MATRIX(, a), VECTOR(, s), MATRIX(, u), MATRIX(, v), WORKSPACE,
                                    double *perturbation) {
@@ -206,6 +210,11 @@ cusolverStatus_t cusolverDnXgesvdp(HANDLES, cusolverEigMode_t mode, int is_thin,
     double error = 1000 * (is_double(type) ? DBL_EPSILON : FLT_EPSILON), largest = creal(get(s_type, s, 0));
     if (status || creal(get(s_type, s, n - 1)) > error / 100 * largest)
         return status;
+    if (!is_thin && m > n) {
+        for (int64_t i = 0; i < m; i++)
+            put(type, u, i + (m - 1) * ldu, 0);
+        return 0;
+    }
     switch (n % 4) {
     case 0: put(s_type, s, 0, (1 + error) * largest); break;
     case 1: put(type, u, (n - 1) * ldu, 2); break;

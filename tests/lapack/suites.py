@@ -1,6 +1,8 @@
 """LAPACK's drivers with the GPU forced: on a real one, or on the stand-in."""
 
 import concurrent.futures
+import itertools
+import json
 import os
 import pathlib
 import sys
@@ -51,6 +53,24 @@ for _ in range(2):
     n, a, pivot, info = c_int(1), c_double(2), c_int(), c_int()
     dlvsym(None, b"dgetrf_", b"TILEBLAS_LAPACK")(*map(byref, (n, n, a, n, pivot, info)))
     print(info.value, a.value)
+"""
+
+WITH_UNKNOWN_INTEGERS = """
+import sys
+from ctypes import *
+CDLL(sys.argv[1], RTLD_GLOBAL)
+dlvsym = CDLL(None).dlvsym
+dlvsym.restype = CFUNCTYPE(None, *[c_void_p] * 6)
+n, a, pivot, info = c_int64(1), c_double(2), c_int64(-1), c_int64(-1)
+dlvsym(None, b"dgetrf_", b"TILEBLAS_LAPACK")(*map(byref, (n, n, a, n, pivot, info)))
+print(pivot.value, info.value)
+"""
+
+INDEFINITE = """
+import numpy as np, scipy.linalg
+a = np.eye(3200, order="F")
+a[0, 0] = -1
+scipy.linalg.lapack.dpotrf(a, overwrite_a=1, clean=0)
 """
 
 
@@ -126,7 +146,9 @@ class Drivers:
             {"gesdd", "syevd", "syevr", "sygvd", "geqrf", "gesv", "potrf"}, set(taken(result))
         )
         passed_on = {row["reason"] for row in result.rows if row["backend"] == "blas"}
-        self.assertLessEqual(passed_on, {"not in TILEBLAS_ROUTINES", "cuSOLVER did not converge"})
+        self.assertLessEqual(
+            passed_on, {"not in TILEBLAS_ROUTINES", "the GPU gave up: cuSOLVER did not converge"}
+        )
 
 
 class OnStandIn(Drivers, harness.Case):
@@ -175,13 +197,39 @@ class OnStandIn(Drivers, harness.Case):
         unusable = self.run_forced([sys.executable, "-c", WITHOUT_LAPACK], TILEBLAS_BACKEND="misspelt")
         self.assertEqual(unusable.out, "1 2.0\n" * 2)
 
+    def test_a_lapack_whose_integers_have_no_known_width_keeps_its_calls(self):
+        library = f"{STAND_IN}/liblone_lapack.so"
+        result = self.run_forced([sys.executable, "-c", WITH_UNKNOWN_INTEGERS, library])
+        self.assertEqual((result.out, taken(result)), ("1 0\n", {}))
+
+    def test_calls_are_still_taken_after_xerbla_has_jumped(self):
+        for order, backend in itertools.product(("3", "200"), ("sm90", None)):
+            result = self.run_forced(
+                [f"{STAND_IN}/jumping_client", order], REFERENCE, TILEBLAS_BACKEND=backend
+            )
+            self.assertEqual(result.calls("routine"), {"potrf": 3, "gemm": 3})
+
+    def test_a_call_that_the_gpu_gave_up_is_counted_whole_and_promises_nothing(self):
+        result = self.run_forced(
+            [sys.executable, "-c", INDEFINITE], TILEBLAS_BACKEND=None, OMP_NUM_THREADS=1, TB_SLOW_POTRF=1
+        )
+        (row,) = (row for row in result.rows if row["routine"] == "potrf")
+        self.assertRegex(row["reason"], "^the GPU gave up: .*not positive definite")
+        self.assertNotIn("offload_seconds", row)
+        self.assertGreaterEqual(row["seconds"], 1)
+        (self.scratch / "run.json").write_text(json.dumps(result.reports[0]))
+        forecast = harness.run([harness.COMMAND, "forecast", "--report", self.scratch], LD_PRELOAD=None)
+        self.assertRegex(forecast.out, "(?s)stayed on the CPU: the GPU gave up.*no speed-up")
+
     def test_without_cusolver(self):
         for library in pathlib.Path(STAND_IN).glob("libcusolver.so.*[0-9]"):
             (self.scratch / library.name).touch()
         self.libraries = f"{self.scratch}:{STAND_IN}"
         result = self.run_forced([sys.executable, "-c", "import numpy; print(numpy.linalg.inv([[4.0]]))"])
         self.assertEqual(result.out, "[[0.25]]\n")
-        self.assertEqual(result.calls("routine", "reason")["gesv cuSOLVER cannot be opened"], 1)
+        self.assertEqual(
+            result.calls("routine", "reason")["gesv the GPU gave up: cuSOLVER cannot be opened"], 1
+        )
 
 
 class Languages(harness.Case):

@@ -309,7 +309,7 @@ void tb_drop_imaginary_diagonal(tb_attempt *at, tileblas_matrix x) {
 
 tileblas_matrix tb_identity(tb_attempt *at, tileblas_dtype dtype, int64_t rows, int64_t cols) {
     tileblas_matrix x = tb_zeros(at, dtype, rows, cols);
-    tileblas_matrix diagonal = tileblas_col_major(x.data, dtype, 1, tb_min(rows, cols), x.col_stride + 1);
+    tileblas_matrix diagonal = tb_diagonal_of(x);
     tb_upload_part(at, tileblas_strided(one(dtype), dtype, 1, diagonal.cols, 1, 0), TB_WHOLE, diagonal);
     return x;
 }

@@ -38,6 +38,11 @@ void tb_svd_by_qr(tb_attempt *at, tileblas_matrix a, tileblas_matrix values, til
 void tb_copy_into(tb_attempt *at, char trans, tileblas_matrix x, tileblas_matrix copy);
 tileblas_matrix tb_copy_of(tb_attempt *at, char trans, tileblas_matrix x);
 
+// As a row.
+static inline tileblas_matrix tb_diagonal_of(tileblas_matrix x) {
+    return tileblas_col_major(x.data, x.dtype, 1, tb_min(x.rows, x.cols), x.col_stride + 1);
+}
+
 // A new matrix with ones on its diagonal.
 tileblas_matrix tb_identity(tb_attempt *at, tileblas_dtype dtype, int64_t rows, int64_t cols);
 

@@ -39,11 +39,15 @@ static tileblas_matrix upload(tb_attempt *at, tileblas_matrix host, tb_part part
     return x;
 }
 
+// Squares that underflow add less than a rounding error to this.
+static double least_safe_square(tileblas_dtype dtype) {
+    return (is_double(dtype) ? DBL_MIN : FLT_MIN) / epsilon_of(dtype);
+}
+
 // cuSOLVER may swallow a NaN, and does not promise to rescale what LAPACK would: a norm whose square is near
 // the end of the range.
 static tileblas_matrix checked(tb_attempt *at, tileblas_matrix x) {
-    double squares = tb_sum_of_squares(at, x);
-    double least = (is_double(x.dtype) ? DBL_MIN : FLT_MIN) / epsilon_of(x.dtype);
+    double squares = tb_sum_of_squares(at, x), least = least_safe_square(x.dtype);
     if (!isgreaterequal(squares, least) || squares > 1 / least)
         tb_give_up(at, "the matrix is zero, not finite or badly scaled");
     return x;
@@ -182,10 +186,23 @@ static void solve_triangular(tb_attempt *at, const tb_lapack_call *d) {
     DELIVER(at, {d->b, TB_WHOLE, b});
 }
 
-static void factor_qr(tb_attempt *at, const tb_lapack_call *d) {
+// A reflector that is made from squares that underflow is not orthogonal. r's diagonal, which is real, has
+// the lengths of what each was made from.
+static void expect_long_columns(tb_attempt *at, tileblas_matrix r, void *scratch) {
+    int64_t count = tb_min(r.rows, r.cols), parts = tb_dtype_is_complex(r.dtype) ? 2 : 1;
+    tileblas_matrix diagonal = tb_copy_of(at, 'T', tb_diagonal_of(r));
+    tb_copy_bytes(at, scratch, diagonal.data, (size_t)(count * tb_dtype_size(r.dtype)));
+    double least = sqrt((double)r.rows * least_safe_square(r.dtype));
+    for (int64_t i = 0; tb_is_going(at) && i < count; i++)
+        if (isless(fabs(real_at(scratch, r.dtype, parts * i)), least))
+            tb_give_up(at, "what is left of a column is zero or nearly underflows");
+}
+
+static void factor_qr(tb_attempt *at, const tb_lapack_call *d, void *scratch) {
     tileblas_matrix a = checked(at, upload(at, d->a, TB_WHOLE)),
                     tau = tb_zeros(at, a.dtype, d->values.rows, 1);
     tb_geqrf(at, a, tau);
+    expect_long_columns(at, a, scratch);
     DELIVER(at, {d->a, TB_WHOLE, a}, {d->values, TB_WHOLE, tau});
 }
 
@@ -290,7 +307,7 @@ static void solve_eigenproblem(tb_attempt *at, const tb_lapack_call *d, void *sc
 
 // ---- The SVD ----
 
-// Three products, which take a few hundredths of the decomposition's time.
+// Its products take a few hundredths of the decomposition's time.
 static bool is_svd(tb_attempt *at, tileblas_matrix a, tileblas_matrix values, tileblas_matrix u,
                    tileblas_matrix v, double tolerance) {
     int64_t n = a.cols;
@@ -301,6 +318,11 @@ static bool is_svd(tb_attempt *at, tileblas_matrix a, tileblas_matrix values, ti
     tb_release_to(at, earlier_blocks);
     is_sound = is_sound && is_product(at, tb_identity(at, a.dtype, u.cols, n), adjoint(u), thin, tolerance) &&
                is_product(at, tb_identity(at, a.dtype, n, n), adjoint(v), v, tolerance);
+    tb_release_to(at, earlier_blocks);
+    // Checking the other columns with each other would take m^3. They all show in the products of n rows.
+    if (is_sound && u.cols > n)
+        is_sound = is_product(at, tb_identity(at, a.dtype, u.rows, n), u, adjoint(corner_of(u, n, u.cols)),
+                              tolerance);
     tb_release_to(at, earlier_blocks);
     return is_sound;
 }
@@ -362,7 +384,7 @@ static void run(tb_attempt *at, const tb_lapack_call *d, void *scratch) {
     case TB_POTRS:
     case TB_POTRI: apply_cholesky(at, d); break;
     case TB_TRTRS: solve_triangular(at, d); break;
-    case TB_GEQRF: factor_qr(at, d); break;
+    case TB_GEQRF: factor_qr(at, d, scratch); break;
     case TB_ORGQR: form_q(at, d); break;
     case TB_GESVD:
     case TB_GESDD: decompose(at, d, scratch); break;
@@ -372,7 +394,7 @@ static void run(tb_attempt *at, const tb_lapack_call *d, void *scratch) {
 
 tileblas_status tb_run_lapack(const tb_lapack_call *driver, const tb_lapack_site *site, tb_route *route) {
     tb_attempt at;
-    void *scratch = malloc((size_t)tb_min(driver->shape.m, driver->shape.n) * sizeof(int64_t));
+    void *scratch = malloc((size_t)tb_min(driver->shape.m, driver->shape.n) * 2 * sizeof(double));
     tb_begin_attempt(&at, site, (size_t)tb_lapack_bytes(&driver->shape), route);
     if (!scratch)
         tb_give_up(&at, "there is no memory on the host");
