@@ -199,6 +199,13 @@ static void undisturbed(void) {
     REQUIRE(pthread_create(&other, NULL, require_undisturbed, NULL) == 0 && pthread_join(other, NULL) == 0);
 }
 
+static void pending_error(void) {
+    once();
+    REQUIRE(!dlopen("no such library", RTLD_NOW));
+    once();
+    REQUIRE(dlerror());
+}
+
 void *__libc_malloc(size_t bytes); // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 static volatile int memory_is_out;
 
@@ -250,6 +257,7 @@ int main(int argc, char **argv) {
         {"tiny-stack", tiny_stack},
         {"sudden-exit", sudden_exit},
         {"undisturbed", undisturbed},
+        {"pending-error", pending_error},
         {"no-memory", no_memory},
         {"overlap", overlap},
         {"bad-side", bad_side},

@@ -95,6 +95,9 @@ class Loading(harness.Case):
         for size in (SMALL, LARGE):
             self.assertTrue(client("undisturbed", size, OMP_PROC_BIND="true").rows)
 
+    def test_recording_leaves_the_error_of_the_loader(self):
+        self.assertEqual(client("pending-error", SMALL).calls("routine"), {"gemm": 2})
+
     def test_without_memory_a_first_call_is_forwarded(self):
         for size in (SMALL, LARGE):
             client("no-memory", size, TILEBLAS_REPORT=None)

@@ -213,7 +213,7 @@ static void forward_all(const cursor *start, const char *reason) {
     forward(start->provider, &start->rest);
     int64_t nanoseconds = tb_end_forwarding(&forwarding);
     if (nanoseconds >= 0)
-        tb_run_as_guest(tb_loaded_library, record_groups, &(entry){start, reason, nanoseconds});
+        tb_record_as_guest(record_groups, &(entry){start, reason, nanoseconds});
 }
 
 void tb_gemm_batch(tb_symbol *symbol, const void *caller, tb_batch batch) {

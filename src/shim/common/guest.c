@@ -43,9 +43,12 @@ static extent threads_stack(void) {
     return stack;
 }
 
+// A stack without a limit is said to reach down to the heap, which may grow into that.
 bool tb_is_on_threads_stack(const void *address) {
+    const size_t deepest = 1 << 30;
     extent stack = threads_stack();
-    return (uintptr_t)address - (uintptr_t)stack.lowest < stack.size;
+    uintptr_t depth = (uintptr_t)stack.lowest + stack.size - (uintptr_t)address;
+    return depth > 0 && depth <= stack.size && depth <= deepest;
 }
 
 // A coroutine's stack is not the thread's, and cannot be measured.

@@ -72,20 +72,26 @@ typedef struct visit {
     tileblas_status status;
 } visit;
 
-static void pay_visit(void *context) {
+static void compute(void *context) {
     visit *call = context;
     const tb_library *library = call->library;
     int caller_errno = errno;
     fenv_t environment; // numpy would report our flags as the product's, and some programs trap on them
-    affinity saved = {0};
     library->feholdexcept(&environment);
+    call->status = call->work(library, call->context);
+    library->fesetenv(&environment);
+    errno = caller_errno;
+}
+
+static void pay_visit(void *context) {
+    int caller_errno = errno;
+    affinity saved = {0};
     if (binds_threads)
         save_affinity(&saved);
     int64_t start = tb_begin_span();
-    call->status = call->work(library, call->context);
+    compute(context);
     tb_end_span(start);
     restore_affinity(&saved);
-    library->fesetenv(&environment);
     dlerror(); // the search for CUDA may have left one
     errno = caller_errno;
 }
@@ -94,6 +100,10 @@ tileblas_status tb_run_as_guest(const tb_library *library, tb_work work, void *c
     visit call = {library, work, context, TILEBLAS_OK};
     tb_with_stack(pay_visit, &call);
     return call.status;
+}
+
+void tb_record_as_guest(tb_work record, void *context) {
+    tb_with_stack(compute, &(visit){tb_loaded_library, record, context, TILEBLAS_OK});
 }
 
 const char *tb_reason_for(tileblas_status status) {

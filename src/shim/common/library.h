@@ -56,5 +56,8 @@ static inline bool tb_is_recording(const tb_library *library) {
 typedef tileblas_status (*tb_work)(const tb_library *library, void *context);
 tileblas_status tb_run_as_guest(const tb_library *library, tb_work work, void *context);
 
+// The same for work that only records a call, and so loads nothing and starts no thread.
+void tb_record_as_guest(tb_work record, void *context);
+
 // For a tb_forwarding, after libtileblas has returned `status` in place of running the call.
 const char *tb_reason_for(tileblas_status status);

@@ -85,5 +85,5 @@ static tileblas_status record(const tb_library *library, void *context) {
 }
 
 void tb_record_product(const tb_product *x, const char *provider, const char *reason, int64_t nanoseconds) {
-    tb_run_as_guest(tb_loaded_library, record, &(entry){x, provider, reason, nanoseconds});
+    tb_record_as_guest(record, &(entry){x, provider, reason, nanoseconds});
 }

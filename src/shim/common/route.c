@@ -145,7 +145,7 @@ int64_t tb_end_forwarding(const tb_forwarding *forwarding) {
 }
 
 // A program's xerbla may leave by longjmp or an exception. The frame that passed that call on is then no
-// longer above ours, or has been written over.
+// longer above ours, or sooner or later is written over.
 static bool is_abandoned(const tb_forwarding *earlier, const tb_forwarding *own) {
     return tb_is_on_threads_stack(earlier) &&
            ((uintptr_t)earlier <= (uintptr_t)own || earlier->self != earlier);

@@ -139,12 +139,16 @@ static void route(call *c) {
     c->nanoseconds = 0;
     if (take(c, is_small))
         return;
+    if (c->reason && strstr(c->reason, "invalid")) { // its xerbla may never return
+        forward(c);
+        return;
+    }
     tb_begin_forwarding(&forwarding, speaks_for_its_parts(c->reason) ? TB_LAST_PRODUCT : routine, c->reason);
     forward(c);
     int64_t nanoseconds = tb_end_forwarding(&forwarding);
     c->nanoseconds += nanoseconds;
     if (nanoseconds >= 0)
-        tb_run_as_guest(tb_loaded_library, record, c);
+        tb_record_as_guest(record, c);
 }
 
 // The lengths of Fortran's strings are never read, as C callers leave them out. They are passed on as 1.
