@@ -314,10 +314,10 @@ class Anywhere(Case):
                 self.assert_declined(Call("geqrf", dtype, M=m, N=n, A=a), "gave up")
 
     def test_all_vectors_of_a_full_svd_are_orthonormal(self):
-        for dtype, (m, n) in itertools.product("fD", ((50, 40), (40, 50))):
-            after = Call(
-                "gesdd", dtype, JOBZ="A", M=m, N=n, A=general(dtype, m, 4) @ general(dtype, 4, n)
-            ).on_gpu()
+        for dtype, (m, n), used in itertools.product("fD", ((50, 40), (40, 50)), (40, 50)):
+            a = general(dtype, m, 4) @ general(dtype, 4, n)
+            a[used:], a[:, used:] = 0, 0
+            after = Call("gesdd", dtype, JOBZ="A", M=m, N=n, A=a).on_gpu()
             self.assertEqual(after.status, OK, route())
             for x in (after.arrays["U"][:m, :m], after.arrays["VT"][:n, :n]):
                 self.assert_close(x.conj().T @ x, np.eye(len(x)), after)

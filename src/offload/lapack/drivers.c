@@ -307,10 +307,35 @@ static void solve_eigenproblem(tb_attempt *at, const tb_lapack_call *d, void *sc
 
 // ---- The SVD ----
 
+// A column of signs, the same in every call, to which no matrix of a program's is likely to be related.
+static tileblas_matrix scrambled_signs(tb_attempt *at, tileblas_dtype dtype, int64_t rows) {
+    size_t size = (size_t)tb_dtype_size(dtype);
+    tileblas_matrix signs = tb_zeros(at, dtype, rows, 1);
+    char *on_host = calloc((size_t)rows, size);
+    if (!on_host)
+        tb_give_up(at, "there is no memory on the host");
+    for (uint64_t i = 0; on_host && i < (uint64_t)rows; i++) {
+        double sign = __builtin_parityll(i * 0x9e3779b97f4a7c15U) ? -1 : 1;
+        memcpy(on_host + i * size, is_double(dtype) ? (void *)&sign : &(float){(float)sign},
+               (size_t)tb_dtype_size(tb_real_dtype(dtype)));
+    }
+    tb_copy_bytes(at, signs.data, on_host, (size_t)rows * size);
+    free(on_host);
+    return signs;
+}
+
+// Whether u u^H x is x. For all of a tall matrix's vectors, u^H u would take longer than the SVD.
+static bool keeps_a_vector(tb_attempt *at, tileblas_matrix u, double tolerance) {
+    tileblas_matrix x = scrambled_signs(at, u.dtype, u.rows), y = tb_zeros(at, u.dtype, u.cols, 1);
+    multiply(at, (tb_call){TB_GEMM, {1, 0}, {0, 0}, adjoint(u), x, y, .group_sizes = NULL});
+    return is_product(at, x, u, y, tolerance);
+}
+
 // Its products take a few hundredths of the decomposition's time.
 static bool is_svd(tb_attempt *at, tileblas_matrix a, tileblas_matrix values, tileblas_matrix u,
-                   tileblas_matrix v, double tolerance) {
+                   tileblas_matrix v, double slack) {
     int64_t n = a.cols;
+    double tolerance = slack * tolerance_for(a);
     int earlier_blocks = at->block_count;
     tileblas_matrix thin = corner_of(u, a.rows, n), scaled = tb_copy_of(at, 'N', v);
     tb_scale_columns(at, scaled, values);
@@ -319,10 +344,7 @@ static bool is_svd(tb_attempt *at, tileblas_matrix a, tileblas_matrix values, ti
     is_sound = is_sound && is_product(at, tb_identity(at, a.dtype, u.cols, n), adjoint(u), thin, tolerance) &&
                is_product(at, tb_identity(at, a.dtype, n, n), adjoint(v), v, tolerance);
     tb_release_to(at, earlier_blocks);
-    // Checking the other columns with each other would take m^3. They all show in the products of n rows.
-    if (is_sound && u.cols > n)
-        is_sound = is_product(at, tb_identity(at, a.dtype, u.rows, n), u, adjoint(corner_of(u, n, u.cols)),
-                              tolerance);
+    is_sound = is_sound && (u.cols == n || keeps_a_vector(at, u, slack * tolerance_for(u)));
     tb_release_to(at, earlier_blocks);
     return is_sound;
 }
@@ -357,14 +379,13 @@ static void decompose(tb_attempt *at, const tb_lapack_call *d, void *scratch) {
     bool tries_polar = n >= 32;
     bool has_converged = tries_polar && tb_svd_by_polar(at, tb_copy_of(at, 'N', a), values, u, v);
     tb_release_to(at, earlier_blocks);
-    if (!has_converged || !descends_to_zero(at, values, scratch) ||
-        !is_svd(at, a, values, u, v, tolerance_for(a))) {
+    if (!has_converged || !descends_to_zero(at, values, scratch) || !is_svd(at, a, values, u, v, 1)) {
         at->route->detail =
             tries_polar ? "by QR iteration, as the polar method was not accurate enough" : NULL;
         tb_svd_by_qr(at, tb_copy_of(at, 'N', a), values, u, v);
         tb_release_to(at, earlier_blocks);
         v = tb_copy_of(at, 'C', v);
-        if (!is_svd(at, a, values, u, v, 4 * tolerance_for(a))) // its many rotations round more
+        if (!is_svd(at, a, values, u, v, 4)) // its many rotations round more
             tb_give_up(at, "neither of cuSOLVER's methods was accurate enough");
     }
     tb_scale(at, values, excess);
