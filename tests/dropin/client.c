@@ -134,8 +134,9 @@ static int linger(struct dl_phdr_info *info, size_t length, void *unused) {
 
 // Stands in front of libc's, to keep one thread under the loader's lock for long enough to fork there.
 int dl_iterate_phdr(object_visitor callback, void *data) {
-    int (*iterate)(object_visitor, void *) =
-        __extension__(int (*)(object_visitor, void *)) dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    static int (*_Atomic iterate)(object_visitor, void *);
+    if (!iterate) // only once, as dlsym clears the error that pending_error() looks for
+        iterate = __extension__(int (*)(object_visitor, void *)) dlsym(RTLD_NEXT, "dl_iterate_phdr");
     if (is_in_loader)
         iterate(linger, NULL);
     is_in_loader = NULL;
