@@ -139,7 +139,7 @@ static void route(call *c) {
     c->nanoseconds = 0;
     if (take(c, is_small))
         return;
-    if (c->reason && strstr(c->reason, "invalid")) { // its xerbla may never return
+    if (c->reason && strstr(c->reason, "an invalid call")) { // its xerbla may never return
         forward(c);
         return;
     }
