@@ -123,24 +123,6 @@ START_TEST(groups_are_shared_evenly_or_by_tickets) {
 }
 END_TEST
 
-START_TEST(no_row_predicts_more_than_the_memory_gives) {
-    tb_device h100 = tb_described_h100();
-    const tb_kernel *row = tb_kernel_at((size_t)_i);
-    tb_plan plan = tb_make_plan(row, &h100, 11);
-    for (int turn = 0; turn < 10; turn++) {
-        tb_case c;
-        ck_assert_msg(tb_plan_next(&plan, &c), "%s takes no case", row->name);
-        tb_problem problem = tb_lowered(c);
-        tb_target target = {.device = &h100, .workspace_limit = tb_case_workspace_limit(&c)};
-        tb_choice choice = tb_choose(&problem, &target,
-                                     &(tb_request){.backend = TILEBLAS_BACKEND_AUTO, .path = {{row}}}, NULL);
-        ck_assert_msg(choice.path.rows[0], "%s: %s", row->name, choice.route.detail);
-        if (!isfinite(choice.seconds) || choice.seconds < tb_problem_bytes(&problem) / h100.bytes_per_second)
-            ck_abort_msg("%s predicts %g s in turn %d", choice.route.kernel, choice.seconds, turn);
-    }
-}
-END_TEST
-
 static tb_choice choice_with_plan(const tb_kernel *row, tb_case c, int variant) {
     tb_device h100 = tb_described_h100();
     tb_problem problem = tb_lowered(c);
@@ -150,25 +132,39 @@ static tb_choice choice_with_plan(const tb_kernel *row, tb_case c, int variant) 
                      NULL);
 }
 
-// A launch is forced to the plan that was named, so without a name no plan may make a difference.
-START_TEST(a_kernel_with_several_plans_names_its_best) {
-    enum { NO_SUCH_PLAN = 255 };
-    tb_device h100 = tb_described_h100();
-    const tb_kernel *row = tb_kernel_at((size_t)_i);
-    tb_plan plan = tb_make_plan(row, &h100, 13);
-    for (int turn = 0; turn < 10; turn++) {
-        tb_case c;
-        ck_assert_msg(tb_plan_next(&plan, &c), "%s takes no case", row->name);
-        tb_choice open = choice_with_plan(row, c, 0);
-        if (open.path.rows[1] || row->abilities & (TB_CAN_SOLVE | TB_CAN_OVERWRITE_B)) {
-            ck_assert_int_eq(open.variant, 0); // the plans of its steps are theirs
-            continue;
-        }
-        tb_choice named = choice_with_plan(row, c, open.variant ? open.variant : NO_SUCH_PLAN);
-        ck_assert_msg(named.seconds == open.seconds && named.variant == open.variant,
-                      "%s takes %g s, but %g s with plan %d", row->name, open.seconds, named.seconds,
-                      open.variant);
+static void expect_no_more_than_the_memory_gives(const tb_kernel *row, tb_case c) {
+    tb_problem problem = tb_lowered(c);
+    tb_choice choice = choice_with_plan(row, c, 0);
+    ck_assert_msg(choice.path.rows[0], "%s: %s", row->name, choice.route.detail);
+    if (!isfinite(choice.seconds) ||
+        choice.seconds < tb_problem_bytes(&problem) / tb_described_h100().bytes_per_second) {
+        tb_finding finding = {0};
+        tb_finding_add_case(&finding, &c);
+        ck_abort_msg("%s predicts %g s: %s", choice.route.kernel, choice.seconds, finding.text);
     }
+}
+
+START_TEST(no_row_predicts_more_than_the_memory_gives) {
+    tb_check_cases_of_row(_i, 11, expect_no_more_than_the_memory_gives);
+}
+END_TEST
+
+// A launch is forced to the plan that was named, so without a name no plan may make a difference.
+static void expect_best_plan_named(const tb_kernel *row, tb_case c) {
+    enum { NO_SUCH_PLAN = 255 };
+    tb_choice open = choice_with_plan(row, c, 0);
+    if (open.path.rows[1] || row->abilities & (TB_CAN_SOLVE | TB_CAN_OVERWRITE_B)) {
+        ck_assert_int_eq(open.variant, 0); // the plans of its steps are theirs
+        return;
+    }
+    tb_choice named = choice_with_plan(row, c, open.variant ? open.variant : NO_SUCH_PLAN);
+    ck_assert_msg(named.seconds == open.seconds && named.variant == open.variant,
+                  "%s takes %g s, but %g s with plan %d", row->name, open.seconds, named.seconds,
+                  open.variant);
+}
+
+START_TEST(a_kernel_with_several_plans_names_its_best) {
+    tb_check_cases_of_row(_i, 13, expect_best_plan_named);
 }
 END_TEST
 

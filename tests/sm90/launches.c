@@ -114,6 +114,7 @@ static tb_route dispatch_to(const tb_kernel *row, tb_case c) {
 }
 
 static tb_route dispatch(tb_case c) {
+    c.workspace_limit = 64 << 20;
     return dispatch_to(NULL, c);
 }
 
@@ -143,15 +144,12 @@ START_TEST(a_repeated_solve_asks_no_row) {
 }
 END_TEST
 
+static void expect_launches_to_fit(const tb_kernel *row, tb_case c) {
+    dispatch_to(row, c);
+}
+
 START_TEST(the_launches_of_a_row_fit_the_card) {
-    tb_device h100 = tb_described_h100();
-    const tb_kernel *row = tb_kernel_at((size_t)_i);
-    tb_plan plan = tb_make_plan(row, &h100, 12);
-    for (int turn = 0; turn < 10; turn++) {
-        tb_case c;
-        ck_assert_msg(tb_plan_next(&plan, &c), "%s takes no case", row->name);
-        dispatch_to(row, c);
-    }
+    tb_check_cases_of_row(_i, 12, expect_launches_to_fit);
 }
 END_TEST
 
@@ -172,7 +170,7 @@ START_TEST(the_first_choice_for_any_sides_starts) {
         c.b.by_columns = tb_random_below(&random, 2);
         c.c.by_columns = tb_random_below(&random, 2);
         tb_choice first = tb_choice_for(c, tb_described_h100(), TILEBLAS_BACKEND_SM90);
-        tb_route taken = dispatch(c);
+        tb_route taken = dispatch_to(NULL, c);
         ck_assert_str_eq(taken.kernel, first.route.kernel);
     }
 }

@@ -1,6 +1,7 @@
 #include "support/described.h"
 
 #include "offload/rule.h"
+#include "verify/draw.h"
 
 #include <check.h>
 #include <fnmatch.h>
@@ -23,6 +24,16 @@ tb_device tb_described_b200(bool passed_selftest) {
 bool tb_is_hopper_row(int index) {
     const tb_kernel *row = tb_kernel_at((size_t)index);
     return tb_kernel_runs_on(row, &tb_reference_gpu) && row->backends != TB_ON_CUBLASLT;
+}
+
+void tb_check_cases_of_row(int index, uint64_t seed, void (*check)(const tb_kernel *row, tb_case c)) {
+    const tb_kernel *row = tb_kernel_at((size_t)index);
+    tb_plan plan = tb_make_plan(row, &tb_reference_gpu, seed);
+    for (int turn = 0; turn < 10; turn++) {
+        tb_case c;
+        ck_assert_msg(tb_plan_next(&plan, &c), "%s takes no case", row->name);
+        check(row, c);
+    }
 }
 
 tb_problem tb_lowered(tb_case c) {

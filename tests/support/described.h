@@ -16,6 +16,9 @@ bool tb_is_hopper_row(int index);
         if (tb_is_hopper_row(index))                                                                         \
     tcase_add_loop_test(tests, test, index, index + 1)
 
+// Calls `check` with ten cases that the row at `index` takes on an H100.
+void tb_check_cases_of_row(int index, uint64_t seed, void (*check)(const tb_kernel *row, tb_case c));
+
 // For a case that changes its output. The views have no memory behind them.
 tb_problem tb_lowered(tb_case c);
 
