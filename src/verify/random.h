@@ -2,17 +2,11 @@
 #pragma once
 
 #include "core/base.h"
+#include "core/scramble.h"
 
 typedef struct tb_random {
     uint64_t state;
 } tb_random;
-
-// The finalizer of SplitMix64.
-static inline uint64_t tb_scramble(uint64_t x) {
-    x = (x ^ x >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    x = (x ^ x >> 27) * UINT64_C(0x94D049BB133111EB);
-    return x ^ x >> 31;
-}
 
 static inline uint64_t tb_random_bits(tb_random *random) {
     return tb_scramble(random->state += UINT64_C(0x9E3779B97F4A7C15));

@@ -2,6 +2,7 @@
 // on singular, non-finite and badly scaled input.
 #include "offload/lapack/drivers.h"
 
+#include "core/scramble.h"
 #include "offload/lapack/cusolver.h"
 #include "offload/lapack/rule.h"
 
@@ -315,7 +316,7 @@ static tileblas_matrix scrambled_signs(tb_attempt *at, tileblas_dtype dtype, int
     if (!on_host)
         tb_give_up(at, "there is no memory on the host");
     for (uint64_t i = 0; on_host && i < (uint64_t)rows; i++) {
-        double sign = __builtin_parityll(i * 0x9e3779b97f4a7c15U) ? -1 : 1;
+        double sign = tb_scramble(i) % 2 ? -1 : 1;
         memcpy(on_host + i * size, is_double(dtype) ? (void *)&sign : &(float){(float)sign},
                (size_t)tb_dtype_size(tb_real_dtype(dtype)));
     }
