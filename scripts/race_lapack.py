@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Times LAPACK's drivers in f64 as scipy calls them: in its own LAPACK, on the GPU, and where the rule says.
 
-Run it as `tileblas run -- python3 scripts/race_lapack.py`, with scipy from PyPI. The three take turns, and
-each time is the best of its calls, in place, with all copies to and from the GPU.
+Run it as `tileblas run -- python3 scripts/race_lapack.py`, with scipy from PyPI. Each time is the best of its
+calls, in place, with all copies to and from the GPU. The rule's calls take turns with the CPU's. The GPU's
+come apart, as a call on the CPU is slower after one of them.
 """
 
 import argparse
 import ctypes
+import functools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +17,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 AUTO, CPU, SM90 = 1, 2, 3  # of tileblas_backend; a forced CPU leaves a driver to the program's LAPACK
-FEWEST_CALLS, MOST_CALLS, ENOUGH_SECONDS = 2, 30, 0.5
+FEWEST_CALLS, MOST_CALLS, ENOUGH_SECONDS = 2, 200, 1.0
 
 # Each takes two matrices that it may overwrite, and has the largest order to time by default.
 DRIVERS: dict[str, tuple[Callable[[Any, Any], Any], int]] = {
@@ -53,6 +55,17 @@ def seconds_of_call(driver: Callable[[Any, Any], Any], inputs: Any, scratch: Any
     return time.perf_counter() - start
 
 
+def best_in_turns(tileblas: ctypes.CDLL, call: Callable[[], float], *backends: int) -> Any:
+    turns: list[list[float]] = []
+    end = time.perf_counter() + ENOUGH_SECONDS
+    while len(turns) < FEWEST_CALLS or (len(turns) < MOST_CALLS and time.perf_counter() < end):
+        turns.append([])
+        for backend in backends:
+            tileblas.tileblas_set_backend(None, backend)
+            turns[-1].append(call())
+    return np.min(turns, axis=0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--drivers", nargs="+", choices=DRIVERS, default=list(DRIVERS))
@@ -70,18 +83,12 @@ def main() -> None:
             driver, largest = DRIVERS[name]
             if order > largest:
                 continue
-            turns: list[list[float]] = []
-            while len(turns) < FEWEST_CALLS or (
-                len(turns) < MOST_CALLS and sum(turn[0] for turn in turns) < ENOUGH_SECONDS
-            ):
-                turns.append([])
-                for backend in (CPU, SM90, AUTO):
-                    tileblas.tileblas_set_backend(None, backend)
-                    turns[-1].append(seconds_of_call(driver, inputs, scratch))
-            times = np.min(turns, axis=0)
-            columns = "".join(f"{1e3 * seconds:9.1f}" for seconds in times)
+            call = functools.partial(seconds_of_call, driver, inputs, scratch)
+            (gpu,) = best_in_turns(tileblas, call, SM90)
+            cpu, rule = best_in_turns(tileblas, call, CPU, AUTO)
+            columns = "".join(f"{1e3 * seconds:9.2f}" for seconds in (cpu, gpu, rule))
             route = tileblas.tileblas_last_route().decode()
-            print(f"{name:6}{order:7}{columns}{times[0] / times[2]:8.2f}  {route}", flush=True)
+            print(f"{name:6}{order:7}{columns}{cpu / rule:8.2f}  {route}", flush=True)
 
 
 if __name__ == "__main__":
