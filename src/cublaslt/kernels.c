@@ -163,18 +163,24 @@ static bool is_like_cublas(const tb_lt_approach *approach, const tb_problem *pro
             problem->k <= SHORT_K);
 }
 
+// From 0 to 1. Predictions err less near the card's limits, from half of one to three quarters, and in double
+// precision once the launch no longer counts. But in runs that are longer than the fit's bursts, the card's
+// power decides.
+static double trust_in(double seconds, const tb_problem *problem, const tb_device *device) {
+    const double brief_seconds = 15e-6, long_seconds = 40e-3;
+    double least = tb_real_dtype(problem->a.dtype) == TILEBLAS_F64 && seconds > brief_seconds ? 0.5 : 0;
+    double nearness = 4 * telling_limit(problem, device) / seconds - 2;
+    return fmin(fmax(nearness, least), 1) * long_seconds / (long_seconds + seconds);
+}
+
 // A kernel of ours should not lose to a plain call of cuBLASLt, and predictions err by a tenth or so, so it
-// has to lead by more. They err less near the card's limits, where a tie is ours and cuBLASLt stays unopened.
-// But doubt returns for runs that are longer than the fit's bursts, in which the card's power decides.
+// has to lead by more. Where they can be trusted, a tie is ours and cuBLASLt stays unopened.
 static double handicap_of(const tb_lt_approach *approach, const tb_problem *problem,
                           const tb_device *device) {
-    const double in_doubt = -0.15, on_trust = 0.01, unlike_cublas = 0.05, long_seconds = 40e-3;
+    const double in_doubt = -0.15, on_trust = 0.01, unlike_cublas = 0.05;
     if (!is_like_cublas(approach, problem))
         return unlike_cublas;
-    // It grows from half the limit to three quarters.
-    double trust = fmin(fmax(4 * telling_limit(problem, device) / approach->seconds - 2, 0), 1) *
-                   long_seconds / (long_seconds + approach->seconds);
-    return in_doubt + trust * (on_trust - in_doubt);
+    return in_doubt + trust_in(approach->seconds, problem, device) * (on_trust - in_doubt);
 }
 
 static tb_prediction predict(const tb_kernel *kernel, const tb_problem *problem, const tb_target *target) {

@@ -111,6 +111,21 @@ START_TEST(a_close_call_is_won_by_the_handicap_and_not_by_the_time) {
 }
 END_TEST
 
+static double handicap_for(tileblas_dtype dtype, int64_t k) {
+    const tb_kernel *row = tb_cublaslt_kernels.rows;
+    tb_problem problem = tb_lowered(tb_gemm_case(dtype, 72, 72, k));
+    return row->predict(row, &problem, &h100).handicap;
+}
+
+START_TEST(long_products_in_double_precision_need_a_smaller_lead) {
+    double usual = handicap_for(TILEBLAS_F64, 64);
+    ck_assert_double_eq(handicap_for(TILEBLAS_F32, 16384), usual);
+    ck_assert_double_gt(handicap_for(TILEBLAS_F64, 16384), usual / 2);
+    ck_assert_double_gt(handicap_for(TILEBLAS_C128, 16384), usual / 2);
+    ck_assert_double_lt(handicap_for(TILEBLAS_C128, 16384), 0);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("cublaslt");
     TCase *tests = tb_add_case(suite, "approach");
@@ -122,5 +137,6 @@ int main(void) {
     tcase_add_test(tests, limits_of_32_and_16_bits_are_kept);
     tcase_add_test(tests, a_prediction_does_not_open_the_library);
     tcase_add_test(tests, a_close_call_is_won_by_the_handicap_and_not_by_the_time);
+    tcase_add_test(tests, long_products_in_double_precision_need_a_smaller_lead);
     return tb_run_tests(suite);
 }
