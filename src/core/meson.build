@@ -1,1 +1,1 @@
-library_sources += files('call.c', 'error.c', 'files.c', 'kernel.c', 'lapack.c', 'operand.c', 'overlap.c', 'problem.c', 'selftest_record.c', 'settings.c', 'signature.c', 'solve.c', 'sparse.c', 'text.c', 'validate.c', 'view.c')
+library_sources += files('call.c', 'error.c', 'files.c', 'kernel.c', 'lapack.c', 'operand.c', 'overlap.c', 'problem.c', 'selftest_record.c', 'settings.c', 'signature.c', 'solve.c', 'sparse.c', 'text.c', 'thread.c', 'validate.c', 'view.c')

@@ -1,12 +1,12 @@
 #include "cpu/team.h"
 
 #include "core/base.h"
+#include "core/thread.h"
 
 #include <fenv.h>
 #include <omp.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/mman.h>
@@ -89,9 +89,8 @@ static void bind_to_place(const worker *w) {
     free(cpus);
 }
 
-// NULL if no thread can start. It takes no signals but its own faults, which the program may want to handle.
+// NULL if no thread can start.
 static worker *hire(int member) {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
     worker *w = aligned_alloc(CACHE_LINE, (size_t)tb_round_up(sizeof *w, CACHE_LINE));
     if (!w)
         return NULL;
@@ -99,14 +98,7 @@ static worker *hire(int member) {
     sem_init(&w->call, 0, 0);
     const char *policy = getenv("OMP_WAIT_POLICY");
     own.spins = member < omp_get_num_procs() && !(policy && strcasecmp(policy, "passive") == 0);
-    sigset_t blocked, callers;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < TB_COUNT_OF(faults); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_BLOCK, &blocked, &callers);
-    int error = pthread_create(&w->thread, NULL, serve, w);
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    if (error) {
+    if (!tb_start_thread(&w->thread, serve, w)) {
         free(w);
         return NULL;
     }

@@ -1,11 +1,11 @@
 #include "gpu/runtime/workspace.h"
 
+#include "core/thread.h"
 #include "gpu/runtime/driver.h"
 #include "gpu/runtime/gpu.h"
 #include "gpu/runtime/graph_blocks.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
@@ -116,15 +116,11 @@ static void stop_sweeping(void) {
 
 bool tb_summon_sweeper(void) {
     pthread_t thread;
-    sigset_t all, callers;
     if (summons++ > 0)
         return true;
     if (!atomic_exchange(&sweeping_process, getpid()))
         (void)atexit(stop_sweeping);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    bool has_started = pthread_create(&thread, NULL, run_sweeper, NULL) == 0 && pthread_detach(thread) == 0;
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    bool has_started = tb_start_thread(&thread, run_sweeper, NULL) && pthread_detach(thread) == 0;
     if (!has_started)
         summons = 0;
     return has_started;
