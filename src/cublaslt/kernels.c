@@ -163,12 +163,12 @@ static bool is_like_cublas(const tb_lt_approach *approach, const tb_problem *pro
             problem->k <= SHORT_K);
 }
 
-// From 0 to 1. Predictions err less near the card's limits, from half of one to three quarters, and in double
-// precision once the launch no longer counts. But in runs that are longer than the fit's bursts, the card's
-// power decides.
+// From 0 to 1. Predictions err less near the card's limits, from half of one to three quarters, and for long
+// sums in double precision. But in runs that are longer than the fit's bursts, the card's power decides.
 static double trust_in(double seconds, const tb_problem *problem, const tb_device *device) {
-    const double brief_seconds = 15e-6, long_seconds = 40e-3;
-    double least = tb_real_dtype(problem->a.dtype) == TILEBLAS_F64 && seconds > brief_seconds ? 0.5 : 0;
+    enum { LONG_K = 512 };
+    const double long_seconds = 40e-3;
+    double least = tb_real_dtype(problem->a.dtype) == TILEBLAS_F64 && problem->k >= LONG_K ? 0.5 : 0;
     double nearness = 4 * telling_limit(problem, device) / seconds - 2;
     return fmin(fmax(nearness, least), 1) * long_seconds / (long_seconds + seconds);
 }

@@ -117,7 +117,7 @@ static double handicap_for(tileblas_dtype dtype, int64_t k) {
     return row->predict(row, &problem, &h100).handicap;
 }
 
-START_TEST(long_products_in_double_precision_need_a_smaller_lead) {
+START_TEST(long_sums_in_double_precision_need_a_smaller_lead) {
     double usual = handicap_for(TILEBLAS_F64, 64);
     ck_assert_double_eq(handicap_for(TILEBLAS_F32, 16384), usual);
     ck_assert_double_gt(handicap_for(TILEBLAS_F64, 16384), usual / 2);
@@ -137,6 +137,6 @@ int main(void) {
     tcase_add_test(tests, limits_of_32_and_16_bits_are_kept);
     tcase_add_test(tests, a_prediction_does_not_open_the_library);
     tcase_add_test(tests, a_close_call_is_won_by_the_handicap_and_not_by_the_time);
-    tcase_add_test(tests, long_products_in_double_precision_need_a_smaller_lead);
+    tcase_add_test(tests, long_sums_in_double_precision_need_a_smaller_lead);
     return tb_run_tests(suite);
 }
