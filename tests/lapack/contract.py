@@ -306,6 +306,18 @@ class Anywhere(Case):
         else:
             self.assert_declined(call, "not orthogonal")
 
+    def test_clustered_eigenvalues_ascend(self):
+        for dtype, n in itertools.product("fdFD", (63, 130, 210)):
+            q, place = np.linalg.qr(general("d", n, n))[0], np.arange(n)
+            glue = np.where(place[1:] % 21, 1, np.finfo(dtype).eps ** 0.5 / 2)
+            wilkinsons = np.diag(abs(place % 21 - 10.0)) + np.diag(glue, 1) + np.diag(glue, -1)
+            for a in (q * (place % 3 - 1) @ q.T, wilkinsons):
+                after = Call("syevd", dtype, JOBZ="V", UPLO="L", N=n, A=a).on_gpu()
+                self.assertEqual(after.status, OK, route())
+                values, vectors = after.arrays["W"][:n], after.arrays["A"][:n, :n]
+                self.assertGreaterEqual(np.diff(values).min(), 0, after)
+                self.assert_close(vectors * values, a @ vectors, after)
+
     def test_a_qr_of_columns_whose_squares_underflow_is_declined(self):
         for dtype, (m, n) in itertools.product("fdFD", ((60, 40), (40, 60))):
             for column, scale in ((0, 0), (5, np.finfo(dtype).tiny ** 0.55), (39, np.finfo(dtype).tiny)):
@@ -356,6 +368,10 @@ class OnStandIn(Case):
                     self.assertLess(call.set(size, short).in_lapack().arrays["INFO"], 0)
                     self.assert_declined(call.set(size, -1), "query")
                 call.set(size, enough)
+
+    def test_eigenvalues_far_out_of_order_are_declined(self):
+        call = Call("syevd", "d", JOBZ="V", UPLO="L", N=101, A=hermitian("d", 101, "L"))
+        self.assert_declined(call, "out of order")
 
     def test_bad_arguments_are_declined(self):
         bad = dict.fromkeys(("JOBZ", "JOBU", "JOBVT", "RANGE", "UPLO", "TRANS", "DIAG"), "X")

@@ -41,6 +41,7 @@ foreach name, lapack : {'static': [lapack_archive, gfortran, blas, libm], 'share
 endforeach
 lapack_clients += [
   executable('jumping_client', 'jumping_client.c', dependencies: [cc.find_library('lapack'), blas], export_dynamic: true),
+  shared_module('early_client', 'early_client.c', dependencies: cc.find_library('lapack')),
   shared_library('lone_lapack', 'lone_lapack.c'),
 ]
 

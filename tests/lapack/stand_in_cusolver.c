@@ -91,6 +91,17 @@ static void flush_small(cudaDataType type, void *a, int64_t n, int64_t lda) {
                 put(type, a, i + j * lda, 0);
 }
 
+// The real eigensolver's values can be out of order within a cluster. At one order, these are far out.
+static void unsort(cudaDataType type, void *w, int64_t n) {
+    for (int64_t i = 1; i < n; i += 2) {
+        double low = creal(get(type, w, i - 1)), high = creal(get(type, w, i));
+        if (n == 101 || high - low < 4 * (is_double(type) ? DBL_EPSILON : FLT_EPSILON) * fabs(high)) {
+            put(type, w, i - 1, high);
+            put(type, w, i, low);
+        }
+    }
+}
+
 #define MAY_FAIL(is_misused)                                                                                 \
     if (stand_in_fails() || (is_misused))                                                                    \
     return 1
@@ -179,6 +190,7 @@ cusolverStatus_t cusolverDnXsyevd(HANDLES, cusolverEigMode_t mode, cublasFillMod
     double last = cabs(get(type, a, (n - 1) * (lda + 1)));
     flush_small(type, a, n, lda);
     CALL_WITH_WORK(syev, type, work, n, info, job(mode), fill(uplo), INT(n), a, INT(lda), w);
+    unsort(w_type, w, n);
     if (!is_double(type) && last > 0 && last * last < FLT_MIN) // like the real one's reflectors
         put(type, a, 0, get(type, a, 0) + 1e-2);
     return 0;

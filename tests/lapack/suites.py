@@ -139,6 +139,11 @@ class Drivers:
             [("getrf", "cusolver", 2)],
         )
 
+    def test_a_first_call_from_a_librarys_constructor(self):
+        opening = f"import ctypes; ctypes.CDLL('{STAND_IN}/libearly_client.so')"
+        result = self.run_forced([sys.executable, "-c", opening], REFERENCE)
+        self.assertEqual((result.out, taken(result)), ("3 0\n", {"potrf": 1}))
+
     def test_hard_matrices(self):
         result = self.run_forced([sys.executable, HERE / "hard_matrices.py", str(self.hard_order)])
         print(result.out)

@@ -1,10 +1,12 @@
 #include "offload/lapack/cusolver.h"
 
+#include "core/thread.h"
 #include "gpu/runtime/driver.h"
 
 #include <cusolverDn.h>
 #include <dlfcn.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,14 +57,19 @@ typedef struct tb_solver {
     TYPED_FUNCTIONS(DECLARE_TYPED)
 } tb_solver;
 
+static void *open_library(void *unused) {
+    (void)unused;
+    char soname[32];
+    (void)snprintf(soname, sizeof soname, "libcusolver.so.%d", CUSOLVER_VER_MAJOR);
+    return dlopen(soname, RTLD_LAZY | RTLD_LOCAL);
+}
+
 static bool import(tb_solver *solver) {
     const struct {
         const char *name;
         void *slot;
     } entries[] = {FUNCTIONS(ENTRY) TYPED_FUNCTIONS(TYPED_ENTRIES)};
-    char soname[32];
-    (void)snprintf(soname, sizeof soname, "libcusolver.so.%d", CUSOLVER_VER_MAJOR);
-    void *library = dlopen(soname, RTLD_LAZY | RTLD_LOCAL), *found = library;
+    void *library = open_library(NULL), *found = library;
     for (size_t i = 0; found && i < TB_COUNT_OF(entries); i++) {
         found = dlsym(library, entries[i].name);
         memcpy(entries[i].slot, (const void *)&found, sizeof found);
@@ -84,7 +91,7 @@ static bool create_handles(tb_solver *solver, cudaStream_t stream) {
     return false;
 }
 
-void tb_start_cusolver(tb_attempt *at) {
+static void start_solver(tb_attempt *at) {
     if (!tb_is_going(at) || at->buffers->solver)
         return;
     tb_solver *solver = calloc(1, sizeof *solver);
@@ -96,6 +103,20 @@ void tb_start_cusolver(tb_attempt *at) {
         at->buffers->solver = solver;
     else
         free(solver);
+}
+
+// Opening the library takes about as long as making a context, so the first call does both at once. The
+// thread is not joined: under a library's constructor, it cannot get the loader's lock until we return.
+void tb_begin_with_cusolver(tb_attempt *at, const tb_lapack_site *site, size_t bytes, tb_route *route) {
+    static atomic_flag has_begun = ATOMIC_FLAG_INIT;
+    pthread_t opener;
+    bool has_opener = !atomic_flag_test_and_set(&has_begun) && tb_start_thread(&opener, open_library, NULL);
+    tb_begin_attempt(at, site, bytes, route);
+    if (has_opener) {
+        pthread_detach(opener);
+        (void)open_library(NULL); // so that no loading outlasts the call, even one that has given up
+    }
+    start_solver(at);
 }
 
 // ---- One call of cuSOLVER ----

@@ -5,8 +5,8 @@
 
 #include "offload/lapack/attempt.h"
 
-// Comes first. The libraries take a gigabyte of address space, so they are opened only now.
-void tb_start_cusolver(tb_attempt *at);
+// As tb_begin_attempt(). The libraries take a gigabyte of address space, so they are opened only now.
+void tb_begin_with_cusolver(tb_attempt *at, const tb_lapack_site *site, size_t bytes, tb_route *route);
 
 // These give up on a singular or indefinite matrix.
 void tb_getrf(tb_attempt *at, tileblas_matrix a, int64_t *pivots);

@@ -9,7 +9,6 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static bool is_double(tileblas_dtype dtype) {
     return tb_real_dtype(dtype) == TILEBLAS_F64;
@@ -21,6 +20,13 @@ static double epsilon_of(tileblas_dtype dtype) {
 
 static double real_at(const void *array, tileblas_dtype dtype, int64_t index) {
     return is_double(dtype) ? ((const double *)array)[index] : ((const float *)array)[index];
+}
+
+static void set_real(void *array, tileblas_dtype dtype, int64_t index, double value) {
+    if (is_double(dtype))
+        ((double *)array)[index] = value;
+    else
+        ((float *)array)[index] = (float)value;
 }
 
 static tileblas_matrix block_of(tileblas_matrix x, tb_range rows, tb_range cols) {
@@ -266,6 +272,27 @@ static void expect_orthonormal(tb_attempt *at, tileblas_matrix z, tileblas_matri
     tb_release_to(at, earlier_blocks);
 }
 
+// In a cluster, cuSOLVER can leave a value just below the one before it. Raising that changes no more than
+// rounding has. The values are left in `scratch` too.
+static void make_ascending(tb_attempt *at, tileblas_matrix values, double tolerance, void *scratch) {
+    size_t bytes = (size_t)(values.rows * tb_dtype_size(values.dtype));
+    tb_copy_bytes(at, scratch, values.data, bytes);
+    if (!tb_is_going(at))
+        return;
+    double highest = real_at(scratch, values.dtype, 0);
+    double norm = fmax(fabs(highest), fabs(real_at(scratch, values.dtype, values.rows - 1)));
+    for (int64_t i = 1; i < values.rows; i++) {
+        double value = real_at(scratch, values.dtype, i);
+        if (!isless(value, highest))
+            highest = value;
+        else if (highest - value <= tolerance * norm)
+            set_real(scratch, values.dtype, i, highest);
+        else
+            tb_give_up(at, "cuSOLVER's values are out of order");
+    }
+    tb_copy_bytes(at, values.data, scratch, bytes);
+}
+
 static tb_range places_in(const tb_subset *subset, const void *values, tileblas_dtype dtype) {
     int64_t begin = subset->places.begin, end = begin + subset->places.size;
     while (begin < end && real_at(values, dtype, begin) <= subset->above)
@@ -294,7 +321,7 @@ static void solve_eigenproblem(tb_attempt *at, const tb_lapack_call *d, void *sc
         expect_orthonormal(at, a, factor, 0);
         tb_scale(at, values, excess);
     }
-    tb_copy_bytes(at, scratch, values.data, (size_t)(n * tb_dtype_size(values.dtype)));
+    make_ascending(at, values, tolerance_for(a), scratch);
     if (!tb_is_going(at))
         return;
     tb_range found = places_in(&d->subset, scratch, values.dtype);
@@ -315,11 +342,8 @@ static tileblas_matrix scrambled_signs(tb_attempt *at, tileblas_dtype dtype, int
     char *on_host = calloc((size_t)rows, size);
     if (!on_host)
         tb_give_up(at, "there is no memory on the host");
-    for (uint64_t i = 0; on_host && i < (uint64_t)rows; i++) {
-        double sign = tb_scramble(i) % 2 ? -1 : 1;
-        memcpy(on_host + i * size, is_double(dtype) ? (void *)&sign : &(float){(float)sign},
-               (size_t)tb_dtype_size(tb_real_dtype(dtype)));
-    }
+    for (int64_t i = 0; on_host && i < rows; i++)
+        set_real(on_host + (size_t)i * size, dtype, 0, tb_scramble((uint64_t)i) % 2 ? -1 : 1);
     tb_copy_bytes(at, signs.data, on_host, (size_t)rows * size);
     free(on_host);
     return signs;
@@ -376,7 +400,7 @@ static void decompose(tb_attempt *at, const tb_lapack_call *d, void *scratch) {
     tileblas_matrix u = tb_zeros(at, a.dtype, a.rows, tb_max(long_count, n));
 
     int earlier_blocks = at->block_count;
-    // Programs take n eps for a zero value. Only from this order on is our tolerance below that.
+    // Programs take n eps for a zero value. Below this order, our tolerance is well above that.
     bool tries_polar = n >= 32;
     bool has_converged = tries_polar && tb_svd_by_polar(at, tb_copy_of(at, 'N', a), values, u, v);
     tb_release_to(at, earlier_blocks);
@@ -417,10 +441,9 @@ static void run(tb_attempt *at, const tb_lapack_call *d, void *scratch) {
 tileblas_status tb_run_lapack(const tb_lapack_call *driver, const tb_lapack_site *site, tb_route *route) {
     tb_attempt at;
     void *scratch = malloc((size_t)tb_min(driver->shape.m, driver->shape.n) * 2 * sizeof(double));
-    tb_begin_attempt(&at, site, (size_t)tb_lapack_bytes(&driver->shape), route);
+    tb_begin_with_cusolver(&at, site, (size_t)tb_lapack_bytes(&driver->shape), route);
     if (!scratch)
         tb_give_up(&at, "there is no memory on the host");
-    tb_start_cusolver(&at);
     if (tb_is_going(&at))
         run(&at, driver, scratch);
     if (tb_is_going(&at))
