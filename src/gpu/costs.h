@@ -53,6 +53,7 @@ typedef struct tb_costs {
         double lone_rereading;           // the same without a pair
         double dense_rereading;          // of a large factor, where a few tiles need each part
         double straddled_traffic;        // and what its tb_straddling() adds
+        double idle_traffic;             // what traffic takes longer, for the share of SMs that are idle
         double group_start_seconds;
         double load_throttling;                // of a long run, for the power that small tiles spend on loads
         double scale_clocks, scale_col_clocks; // as addend_clocks and c_clocks
@@ -83,6 +84,7 @@ typedef struct tb_costs {
         double wide_col_clocks;                                         // and one of f32
         double short_lines_past_l1; // in place of short_lines, in a wide band
         double rereading;           // of the larger factor, where a few tiles need each part
+        double idle_traffic;        // as wgmma's
         double join_col_clocks, join_block_clocks, uneven_clusters;
         double throttling; // of the clock, with every SM at work
         tb_write_costs writes;
@@ -131,6 +133,7 @@ typedef struct tb_costs {
         double straddling, sharing;
         double pair_triangle_tail, uneven_groups;
         double trimmed_slowdown, trimmed_step_clocks, turned_stores;
+        double straddled_turned_clocks;          // for a byte of f64, where turned stores straddle sectors
         double least_tile_clocks;                // between two tiles, however little of them is stored
         double row_clocks, straddled_row_clocks; // TMA's for a row of a stage, and what straddling adds
         tb_write_costs writes;

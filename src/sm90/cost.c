@@ -174,6 +174,7 @@ static double wgmma_seconds(const launch *l) {
 
     double share = tb_sm90_streams_factors(p, &l->tiling, l->device) ? c->streamed_share_of_bandwidth
                                                                      : c->share_of_bandwidth;
+    share /= 1 + c->idle_traffic * (1 - l->load);
     double start = l->variant->paired ? c->pair_start_seconds : c->start_seconds;
     if (l->variant->light)
         start = l->per_sm > 1 ? c->crowded_start_seconds : c->light_start_seconds;
@@ -254,12 +255,15 @@ static double dmma_seconds(const launch *l) {
                          (c->row_clocks + c->straddled_row_clocks * tb_straddling(&p->b));
     product = tb_overlapped(product, l->per_sm * l->steps * loading);
 
-    // Only a tile buffer hides the reads of c.
-    double stores = (double)(size * rows * tb_min(shape->tile_n, p->n)) *
-                    (p->c.data && !buffered ? c->update_clocks : c->store_clocks) *
+    // A warp writes short runs, which may straddle sectors. Only a tile buffer hides the reads of c.
+    int64_t line = tb_rows_are_contiguous(&p->d) ? p->d.row_stride : p->d.col_stride;
+    bool straddles = line * size % 32 && !buffered;
+    double tile_bytes = (double)(size * rows * tb_min(shape->tile_n, p->n));
+    double stores = tile_bytes * (p->c.data && !buffered ? c->update_clocks : c->store_clocks) *
                     (l->per_sm > 1 ? c->sharing : 1) * (variant->turned ? c->turned_stores : 1);
-
     stores = fmax(stores, c->least_tile_clocks);
+    if (straddles && variant->turned && shape->summation == TB_SUM_F64)
+        stores += c->straddled_turned_clocks * tile_bytes;
 
     bool loads_most = !variant->paired && shape->summation == TB_SUM_F64;
     double working = tb_throttled(dmma_rounds(l) * (product + stores) / l->device->clock_hz,
@@ -269,10 +273,8 @@ static double dmma_seconds(const launch *l) {
     if (p->slice_k)
         start = shape->traits & TB_SM90_TRIMMED ? c->trimmed_slice_start_seconds : c->slice_start_seconds;
     start += (variant->paired ? c->pair_seconds : 0) + (buffered ? c->buffer_seconds : 0);
-    // A warp writes short runs. Where they straddle sectors, memory has to read those, unless c has brought
-    // them.
-    int64_t line = tb_rows_are_contiguous(&p->d) ? p->d.row_stride : p->d.col_stride;
-    double rereads = line * size % 32 && !p->c.data && !buffered ? c->straddling * tb_output_bytes(p) : 0;
+    // Memory has to read the sectors that are straddled, unless c has brought them.
+    double rereads = straddles && !p->c.data ? c->straddling * tb_output_bytes(p) : 0;
     return start + tb_write_seconds(&c->writes, p, l->device) +
            tb_overlapped(working, tb_traffic_seconds(tb_problem_bytes(p) + rereads, share, l->device));
 }

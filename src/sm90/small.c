@@ -122,8 +122,8 @@ static double seconds_of(const setting *s, const tb_small_product *p, tb_small_p
     working *= 1 + c->throttling * load;
     bool a_is_larger = p->m > p->n;
     double readers = a_is_larger ? ceil((double)p->n / tile_n) : ceil((double)p->m / how.height);
-    return fmax(working + s->other_seconds,
-                s->traffic_seconds * (1 + c->rereading * fmin(readers - 1, 2)) + c->exposed_work * working);
+    double slowdown = 1 + c->rereading * fmin(readers - 1, 2) + c->idle_traffic * (1 - load);
+    return fmax(working + s->other_seconds, s->traffic_seconds * slowdown + c->exposed_work * working);
 }
 
 // The lowest tile that still gives each block an SM of its own.
