@@ -1,6 +1,7 @@
 #include "guest.h"
 
 #include "dispatch/handle.h"
+#include "dispatch/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,15 +47,22 @@ static void spoil(tileblas_matrix view, void *scratch) {
 
 tb_ones tb_make_ones(tileblas_dtype dtype, int64_t m, int64_t n, int64_t k, tileblas_backend backend) {
     tb_ones ones = {on_device(dtype, m, k), on_device(dtype, k, n), on_device(tb_sum_dtype(dtype), m, n),
-                    tileblas_default_options()};
+                    .options = tileblas_default_options()};
     ones.options.backend = backend;
     spoil(ones.c, malloc(tb_bytes_of(ones.c)));
+    return ones;
+}
+
+tb_ones tb_make_ones_on_planes(int64_t k) {
+    tb_ones ones = tb_make_ones(TILEBLAS_F32, 4096, 4096, k, 0);
+    ck_assert(tb_path_named("bf16x6", &ones.forced));
     return ones;
 }
 
 tileblas_status tb_multiply_ones(const tb_ones *ones, cudaStream_t stream) {
     struct tileblas_context context = TB_NEW_CONTEXT;
     context.stream = stream;
+    context.path = ones->forced;
     return tileblas_gemm(&context, tileblas_real(1), ones->a, ones->b, tileblas_real(0), ones->c,
                          &ones->options);
 }

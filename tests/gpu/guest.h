@@ -18,9 +18,15 @@ void *tb_driver_entry(const char *name);
 typedef struct tb_ones {
     tileblas_matrix a, b, c;
     tileblas_options options;
+    tb_path forced; // or empty
 } tb_ones;
 
 tb_ones tb_make_ones(tileblas_dtype dtype, int64_t m, int64_t n, int64_t k, tileblas_backend backend);
+
+// In f32, 4096 x 4096 x k and forced on to planes, for their workspace. Dispatch might choose a kernel that
+// takes none.
+tb_ones tb_make_ones_on_planes(int64_t k);
+
 size_t tb_bytes_of(tileblas_matrix view);
 tileblas_status tb_multiply_ones(const tb_ones *ones, cudaStream_t stream);
 

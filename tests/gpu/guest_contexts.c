@@ -167,7 +167,8 @@ START_TEST(a_forked_child_refuses_its_parents_gpu_memory) {
     static tb_ones on_gpu, on_host;
     pthread_t thread;
     on_gpu = tb_make_ones(TILEBLAS_F64, 8, 8, 8, 0);
-    on_host = (tb_ones){tb_on_host(on_gpu.a), tb_on_host(on_gpu.b), tb_on_host(on_gpu.c), on_gpu.options};
+    on_host = (tb_ones){tb_on_host(on_gpu.a), tb_on_host(on_gpu.b), tb_on_host(on_gpu.c),
+                        .options = on_gpu.options};
     expect_refusal_in_a_child(&on_gpu, &on_host);
     TB_EXPECT_OK(tb_multiply_ones(&on_gpu, NULL));
     ck_assert_int_eq(pthread_create(&thread, NULL, keep_multiplying, &on_gpu), 0);

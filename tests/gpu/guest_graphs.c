@@ -41,7 +41,7 @@ static void run_in_a_conditional(const tb_ones *ones) {
 }
 
 START_TEST(a_graph_with_much_workspace_composes) {
-    tb_ones ones = tb_make_ones(TILEBLAS_F32, 4096, 4096, 2048, 0);
+    tb_ones ones = tb_make_ones_on_planes(2048);
     cudaStream_t stream = begin_capture();
     TB_EXPECT_OK(tb_multiply_ones(&ones, stream));
     cudaGraph_t graph = end_capture(stream), clone, parent;
@@ -92,8 +92,7 @@ END_TEST
 // Each call needs about 100 MiB.
 START_TEST(the_calls_of_a_graph_share_large_workspace) {
     enum { BRANCHES = 16 };
-    tb_ones ones[] = {tb_make_ones(TILEBLAS_F32, 4096, 4096, 2048, 0),
-                      tb_make_ones(TILEBLAS_F32, 4096, 4096, 2000, 0)};
+    tb_ones ones[] = {tb_make_ones_on_planes(2048), tb_make_ones_on_planes(2000)};
     cudaEvent_t start, end;
     size_t free_before, free_after, all;
     TB_EXPECT_CUDA(cudaEventCreate(&start));

@@ -87,7 +87,7 @@ static bool comes_back_to(int64_t bytes) {
 
 // The product needs about 400 MiB.
 START_TEST(memory_goes_back_to_the_program) {
-    tb_ones ones = tb_make_ones(TILEBLAS_F32, 4096, 4096, 8192, 0);
+    tb_ones ones = tb_make_ones_on_planes(8192);
     ones.options.flags = TILEBLAS_SYNCHRONOUS;
     TB_EXPECT_OK(tileblas_prepare(NULL));
     int64_t enough = free_bytes() - (80 << 20);
