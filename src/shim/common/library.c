@@ -10,6 +10,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 _Atomic(const tb_library *) tb_loaded_library;
 static atomic_bool has_failed, binds_threads;
 
@@ -102,8 +106,23 @@ tileblas_status tb_run_as_guest(const tb_library *library, tb_work work, void *c
     return call.status;
 }
 
+#ifdef __x86_64__
+// Recording does no x87 arithmetic, and saving that unit's state would take a quarter of its time.
+static void keep_record(void *context) {
+    const visit *call = context;
+    int caller_errno = errno;
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_MASK_MASK);
+    call->work(call->library, call->context);
+    _mm_setcsr(mode);
+    errno = caller_errno;
+}
+#else
+#define keep_record compute
+#endif
+
 void tb_record_as_guest(tb_work record, void *context) {
-    tb_with_stack(compute, &(visit){tb_loaded_library, record, context, TILEBLAS_OK});
+    tb_with_stack(keep_record, &(visit){tb_loaded_library, record, context, TILEBLAS_OK});
 }
 
 const char *tb_reason_for(tileblas_status status) {
