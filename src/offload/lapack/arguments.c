@@ -51,8 +51,7 @@ static void set_integer(const tb_lapack_call *d, argument which, int64_t index, 
 }
 
 static double real(const tb_lapack_call *d, argument which) {
-    const void *number = d->arguments[which];
-    return tb_real_dtype(d->shape.dtype) == TILEBLAS_F64 ? *(const double *)number : *(const float *)number;
+    return tb_real_at(d->arguments[which], d->shape.dtype, 0);
 }
 
 // One of `letters`, or 0. An option that the driver lacks is the first of them.
@@ -264,13 +263,6 @@ void tb_write_found(const tb_lapack_call *driver, int64_t count) {
         set_integer(driver, ISUPPZ, i, i % 2 ? n : 1);
 }
 
-static void set_real(void *array, tileblas_dtype dtype, int64_t index, double value) {
-    if (tb_real_dtype(dtype) == TILEBLAS_F64)
-        ((double *)array)[index] = value;
-    else
-        ((float *)array)[index] = (float)value;
-}
-
 // What the caller gave was enough. A float is rounded up, so that it is enough again.
 static void write_size(const tb_lapack_call *d, argument array, argument size, tileblas_dtype dtype) {
     if (!has(d, size) || !has(d, array))
@@ -278,9 +270,9 @@ static void write_size(const tb_lapack_call *d, argument array, argument size, t
     double elements = (double)tb_max(integer(d, size, 0), 1);
     if (tb_real_dtype(dtype) == TILEBLAS_F32 && (float)elements < elements)
         elements = nextafterf((float)elements, INFINITY);
-    set_real(d->arguments[array], dtype, 0, elements);
+    tb_set_real(d->arguments[array], dtype, 0, elements);
     if (tb_dtype_is_complex(dtype))
-        set_real(d->arguments[array], dtype, 1, 0);
+        tb_set_real(d->arguments[array], dtype, 1, 0);
 }
 
 bool tb_write_info(const tb_lapack_call *driver, int info) {
@@ -299,7 +291,7 @@ static void fill_with_nan(tileblas_matrix x, tb_part part) {
     for (int64_t j = 0; j < x.cols; j++) {
         int64_t begin = part == TB_LOWER ? j : 0, end = part == TB_UPPER ? j + 1 : x.rows;
         for (int64_t i = reals * begin; i < reals * end; i++)
-            set_real(x.data, x.dtype, reals * j * x.col_stride + i, NAN);
+            tb_set_real(x.data, x.dtype, reals * j * x.col_stride + i, NAN);
     }
 }
 

@@ -32,6 +32,20 @@ typedef struct tb_lapack_call {
     void *arguments[TB_ARGUMENT_KINDS];
 } tb_lapack_call;
 
+// In an array on the host. A complex element counts as two reals.
+static inline double tb_real_at(const void *array, tileblas_dtype dtype, int64_t index) {
+    if (tb_real_dtype(dtype) == TILEBLAS_F64)
+        return ((const double *)array)[index];
+    return ((const float *)array)[index];
+}
+
+static inline void tb_set_real(void *array, tileblas_dtype dtype, int64_t index, double value) {
+    if (tb_real_dtype(dtype) == TILEBLAS_F64)
+        ((double *)array)[index] = value;
+    else
+        ((float *)array)[index] = (float)value;
+}
+
 // NULL if the call is one for us to consider, else why not, as a phrase in static storage. Reads no array.
 const char *tb_read_lapack_call(const char *name, void *const *arguments, bool is_wide,
                                 tb_lapack_call *driver);

@@ -18,17 +18,6 @@ static double epsilon_of(tileblas_dtype dtype) {
     return is_double(dtype) ? DBL_EPSILON : FLT_EPSILON;
 }
 
-static double real_at(const void *array, tileblas_dtype dtype, int64_t index) {
-    return is_double(dtype) ? ((const double *)array)[index] : ((const float *)array)[index];
-}
-
-static void set_real(void *array, tileblas_dtype dtype, int64_t index, double value) {
-    if (is_double(dtype))
-        ((double *)array)[index] = value;
-    else
-        ((float *)array)[index] = (float)value;
-}
-
 static tileblas_matrix block_of(tileblas_matrix x, tb_range rows, tb_range cols) {
     void *corner = x.data ? tb_view_at(&x, 0, rows.begin, cols.begin) : NULL;
     return tileblas_col_major(corner, x.dtype, rows.size, cols.size, x.col_stride);
@@ -100,7 +89,8 @@ static triangle upload_hermitian(tb_attempt *at, tileblas_matrix host, tb_part p
 static tileblas_matrix upload_factors(tb_attempt *at, const tb_lapack_call *d) {
     for (int64_t i = 0; !d->unit_diagonal && i < d->shape.n; i++) {
         const void *x = tb_view_at(&d->a, 0, i, i);
-        if (real_at(x, d->a.dtype, 0) == 0 && real_at(x, d->a.dtype, tb_dtype_is_complex(d->a.dtype)) == 0)
+        if (tb_real_at(x, d->a.dtype, 0) == 0 &&
+            tb_real_at(x, d->a.dtype, tb_dtype_is_complex(d->a.dtype)) == 0)
             tb_give_up(at, "the matrix is singular");
     }
     return checked(at, upload(at, d->a, d->part));
@@ -201,7 +191,7 @@ static void expect_long_columns(tb_attempt *at, tileblas_matrix r, void *scratch
     tb_copy_bytes(at, scratch, diagonal.data, (size_t)(count * tb_dtype_size(r.dtype)));
     double least = sqrt((double)r.rows * least_safe_square(r.dtype));
     for (int64_t i = 0; tb_is_going(at) && i < count; i++)
-        if (isless(fabs(real_at(scratch, r.dtype, parts * i)), least))
+        if (isless(fabs(tb_real_at(scratch, r.dtype, parts * i)), least))
             tb_give_up(at, "what is left of a column is zero or nearly underflows");
 }
 
@@ -279,14 +269,14 @@ static void make_ascending(tb_attempt *at, tileblas_matrix values, double tolera
     tb_copy_bytes(at, scratch, values.data, bytes);
     if (!tb_is_going(at))
         return;
-    double highest = real_at(scratch, values.dtype, 0);
-    double norm = fmax(fabs(highest), fabs(real_at(scratch, values.dtype, values.rows - 1)));
+    double highest = tb_real_at(scratch, values.dtype, 0);
+    double norm = fmax(fabs(highest), fabs(tb_real_at(scratch, values.dtype, values.rows - 1)));
     for (int64_t i = 1; i < values.rows; i++) {
-        double value = real_at(scratch, values.dtype, i);
+        double value = tb_real_at(scratch, values.dtype, i);
         if (!isless(value, highest))
             highest = value;
         else if (highest - value <= tolerance * norm)
-            set_real(scratch, values.dtype, i, highest);
+            tb_set_real(scratch, values.dtype, i, highest);
         else
             tb_give_up(at, "cuSOLVER's values are out of order");
     }
@@ -295,9 +285,9 @@ static void make_ascending(tb_attempt *at, tileblas_matrix values, double tolera
 
 static tb_range places_in(const tb_subset *subset, const void *values, tileblas_dtype dtype) {
     int64_t begin = subset->places.begin, end = begin + subset->places.size;
-    while (begin < end && real_at(values, dtype, begin) <= subset->above)
+    while (begin < end && tb_real_at(values, dtype, begin) <= subset->above)
         begin++;
-    while (begin < end && real_at(values, dtype, end - 1) > subset->up_to)
+    while (begin < end && tb_real_at(values, dtype, end - 1) > subset->up_to)
         end--;
     return (tb_range){begin, end - begin};
 }
@@ -343,7 +333,7 @@ static tileblas_matrix scrambled_signs(tb_attempt *at, tileblas_dtype dtype, int
     if (!on_host)
         tb_give_up(at, "there is no memory on the host");
     for (int64_t i = 0; on_host && i < rows; i++)
-        set_real(on_host + (size_t)i * size, dtype, 0, tb_scramble((uint64_t)i) % 2 ? -1 : 1);
+        tb_set_real(on_host + (size_t)i * size, dtype, 0, tb_scramble((uint64_t)i) % 2 ? -1 : 1);
     tb_copy_bytes(at, signs.data, on_host, (size_t)rows * size);
     free(on_host);
     return signs;
@@ -380,7 +370,7 @@ static bool descends_to_zero(tb_attempt *at, tileblas_matrix values, void *scrat
     tb_copy_bytes(at, scratch, values.data, (size_t)(values.rows * tb_dtype_size(values.dtype)));
     double next = 0;
     for (int64_t i = values.rows - 1; tb_is_going(at) && i >= 0; i--) {
-        double value = real_at(scratch, values.dtype, i);
+        double value = tb_real_at(scratch, values.dtype, i);
         if (!isgreaterequal(value, next))
             return false;
         next = value;

@@ -12,9 +12,9 @@ static bool is_qr(tb_routine routine) {
     return routine == TB_GEQRF || routine == TB_ORGQR;
 }
 
-// Measured savings are 1.3 to 3 times those predicted, as the CPU's rates below are on the high side.
-// Cholesky and QR are asked for less. Otherwise they would stay on the CPU at 8192 and 4096, where a second
-// call repays the start many times over.
+// The CPU's rates below are those of a fast host, so others save more than is predicted. Cholesky and QR are
+// asked for less. Otherwise they would stay on the CPU at 8192 and 4096, where two or three calls repay the
+// start.
 static double least_saving_seconds(tb_routine routine) {
     if (routine == TB_POTRF)
         return 0.22;
