@@ -11,7 +11,7 @@ endif
 #     test('NAME', executable('test_NAME', 'NAME.c', dependencies: test_dep), suite: 'host' or 'gpu')
 test_support = static_library(
   'test_support',
-  ['support/codes.c', 'support/described.c', 'support/meeting.c', 'support/runner.c'],
+  ['support/codes.c', 'support/described.c', 'support/far_scales.c', 'support/meeting.c', 'support/runner.c'],
   include_directories: '.',
   dependencies: [check, verify_dep],
 )

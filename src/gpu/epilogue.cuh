@@ -5,6 +5,7 @@
 
 #include "core/activation.h"
 #include "gpu/element.cuh"
+#include "gpu/scaling.cuh"
 
 namespace tb {
 
@@ -179,12 +180,10 @@ class Epilogue {
     // Applies scales that have no blocks. A zero product stays zero, and rows after the last group have no
     // scales to read.
     __device__ __forceinline__ Sum scaled(Sum x, int64_t matrix, int64_t row, int64_t col) const {
-        if constexpr (std::is_same_v<Sum, float>) {
-            if (p.a_scale.data && x != 0)
-                x *= *element_at<float>(p.a_scale, matrix, row, 0);
-            if (p.b_scale.data && x != 0)
-                x *= *element_at<float>(p.b_scale, matrix, 0, col);
-        }
+        if constexpr (std::is_same_v<Sum, float>)
+            if (tb_has_scales(&p) && x != 0)
+                return times_scales(x, scale_or_one(p.a_scale, matrix, row, 0),
+                                    scale_or_one(p.b_scale, matrix, 0, col));
         return x;
     }
 };

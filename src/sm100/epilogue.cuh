@@ -100,13 +100,21 @@ __device__ __forceinline__ void add_segment(Sums<Sum> &sums, Sum factor, const t
         sums[i] += factor * values[i];
 }
 
-// sums *= scales, which are f32
-__device__ __forceinline__ void scale_segment(Sums<float> &sums, const tileblas_matrix &scales, Segment at) {
-    Sums<float> values;
-    StoredSegment<float>(scales, at).read(values);
+// Calls use(i, sum i with both its scales), which are those of one block of k.
+template <typename Use>
+__device__ __forceinline__ void for_each_scaled(const tb_problem &problem, const Sums<float> &sums,
+                                                Segment at, int block, Use use) {
+    float a_scale = scale_or_one(problem.a_scale, at.matrix, at.row, block);
+    Sums<float> b_scales = {};
+    if (problem.b_scale.data)
+        StoredSegment<float>(problem.b_scale, at.in_row(block)).read(b_scales);
+    else
+        transform(b_scales, [](float /*old*/) { return 1.0F; });
+    with_scaling(is_huge(a_scale), [&](auto scaled) {
 #pragma unroll
-    for (int i = 0; i < segment_cols; i++)
-        sums[i] *= values[i];
+        for (int i = 0; i < segment_cols; i++)
+            use(i, scaled(sums[i], a_scale, b_scales[i]));
+    });
 }
 
 template <class C>
@@ -153,17 +161,6 @@ class Epilogue {
         accumulators.advance();
     }
 
-    // Scales for single blocks of k have been applied by now.
-    __device__ void scale(Values &sums, Segment at) const {
-        const tb_problem &problem = p.problem;
-        if (problem.a_scale.cols == 1)
-            transform(sums, [by = *element_at<float>(problem.a_scale, at.matrix, at.row, 0)](float x) {
-                return by * x;
-            });
-        if (problem.b_scale.rows == 1)
-            scale_segment(sums, problem.b_scale, at.in_row(0));
-    }
-
     __device__ void finish(Values &sums, Segment at) const {
         const tb_problem &problem = p.problem;
         tb_span span = tb_unmasked(&p.source.schedule, at.row, at.col, true, 1, at.cols);
@@ -172,8 +169,8 @@ class Epilogue {
         if (!is_inside(at))
             return;
         if constexpr (!C::is_integer && !C::is_microscaled)
-            if (tile.k_end > tile.k_begin)
-                scale(sums, at);
+            if (tile.k_end > tile.k_begin && tb_has_scales(&problem) && !tb_has_block_scales(&problem))
+                for_each_scaled(problem, sums, at, 0, [&](int i, float x) { sums[i] = x; });
         transform(sums, [&](Sum x) { return scalars.times_alpha(x); });
         if (scalars.adds_c)
             add_segment(sums, scalars.beta, problem.c, at);
@@ -204,9 +201,6 @@ class Epilogue {
 
     // Adds the next accumulator, which holds one run of a block of k.
     __device__ void promote(Values (&totals)[segments], int block, float weight) {
-        const tileblas_matrix &a_scale = p.problem.a_scale, &b_scale = p.problem.b_scale;
-        if (a_scale.cols > 1 && row < tile.row_end)
-            weight *= *element_at<float>(a_scale, tile.matrix, row, block);
         acquire();
 #pragma unroll
         for (int index = 0; index < segments; index++) {
@@ -214,11 +208,14 @@ class Epilogue {
             fetch(index, sums);
             if (index == segments - 1)
                 release();
-            if (b_scale.rows > 1 && is_inside(segment(index)))
-                scale_segment(sums, b_scale, segment(index).in_row(block));
+            if (!tb_has_block_scales(&p.problem)) {
 #pragma unroll
-            for (int i = 0; i < segment_cols; i++)
-                totals[index][i] += weight * sums[i];
+                for (int i = 0; i < segment_cols; i++)
+                    totals[index][i] += weight * sums[i];
+            } else if (is_inside(segment(index))) {
+                for_each_scaled(p.problem, sums, segment(index), block,
+                                [&](int i, float x) { totals[index][i] += x; });
+            }
         }
     }
 

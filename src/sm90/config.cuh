@@ -61,8 +61,7 @@ struct Config {
     }
 
     static __device__ bool loads_scales(const tb_sm90_params &p) {
-        return How == TB_SUM_PROMOTED && TB_SM90_SCALES_BLOCKS(TileN) &&
-               (p.a_scale_in_blocks || p.b_scale_in_blocks);
+        return How == TB_SUM_PROMOTED && TB_SM90_SCALES_BLOCKS(TileN) && p.scales_in_blocks;
     }
 
     // Those that arrive on a stage's barrier: each loader, and each lane that copies without TMA.

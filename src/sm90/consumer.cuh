@@ -3,6 +3,7 @@
 
 #include "sm90/epilogue.cuh"
 #include "sm90/main_loop.cuh"
+#include "sm90/overflow.cuh"
 #include "sm90/residues.cuh"
 #include "sm90/scales.cuh"
 #include "sm90/swiglu.cuh"
@@ -43,6 +44,11 @@ __device__ __forceinline__ void with_k_major_a(tb_sm90_mma mma, Visit visit) {
         with_mma<TB_MMA_F16_K_K, TB_MMA_F16_K_MN>(mma, visit);
     else
         with_mma<TB_MMA_BF16_K_K, TB_MMA_BF16_K_MN>(mma, visit);
+}
+
+template <typename Visit>
+__device__ __forceinline__ void with_fp8(tb_sm90_mma mma, Visit visit) {
+    with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(mma, visit);
 }
 
 template <class C, class Loop>
@@ -160,24 +166,38 @@ class Consumer {
                 scales.add_scaled(total, partial, part);
             }
         }
+        transform(total, [](float x) { return x * (1 / SquareScales<C>::gain); });
     }
 
     // Two operations for each sum take longer than the other warpgroup's block, so they run beside this one's
     // too, for as many blocks at a time as ptxas can schedule without a spill.
     template <tb_sm90_mma Mma>
-    __device__ __forceinline__ void sum_fp8_by_columns(Sums &total, int blocks) {
+    __device__ __forceinline__ void sum_fp8_by_columns(Sums &total, int blocks, bool has_rows) {
         constexpr int together = 4;
         Sums partial[2] = {};
         auto scales_of = [&](const Ring &at) { return ColumnScales<C>({p, at}); };
 #pragma unroll 1
         for (; blocks >= together; blocks -= together)
-            loop.template add_each<Mma, together>(total, partial, scales_of);
+            loop.template add_each<Mma, together>(total, partial, scales_of, has_rows);
 #pragma unroll 1
         for (; blocks > 0; blocks--)
-            loop.template add_each<Mma, 1>(total, partial, scales_of);
+            loop.template add_each<Mma, 1>(total, partial, scales_of, has_rows);
     }
 
-    __device__ __forceinline__ void sum_promoting(Sums &total, const Strip &strip, int blocks) {
+    __device__ __forceinline__ void sum_scaling_blocks(Sums &total, const Strip &strip, int slice,
+                                                       int blocks) {
+        if (TB_SM90_SCALES_COLUMNS(C::tile_n) && p.b_scale_by_column) {
+            if constexpr (TB_SM90_SCALES_COLUMNS(C::tile_n))
+                with_fp8(p.mma,
+                         [&](auto mma) { sum_fp8_by_columns<mma.value>(total, blocks, strip.rows > 0); });
+        } else {
+            with_fp8(p.mma, [&](auto mma) { sum_fp8_by_squares<mma.value>(total, blocks); });
+        }
+        if (TB_UNLIKELY(may_have_overflowed(p.problem, strip, total)))
+            sum_scaled_elements(p.problem, slice, strip, total);
+    }
+
+    __device__ __forceinline__ void sum_promoting(Sums &total, const Strip &strip, int slice, int blocks) {
         clear(total);
         if (C::parts == 1 && p.mma < TB_MMA_E4M3_E4M3) {
             if constexpr (C::parts == 1)
@@ -185,18 +205,12 @@ class Consumer {
                     p.mma, [&](auto mma) { sum_planes<mma.value>(total, blocks); });
         } else if (C::loads_scales(p)) {
             if constexpr (TB_SM90_SCALES_BLOCKS(C::tile_n))
-                with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(p.mma, [&](auto mma) {
-                    if constexpr (TB_SM90_SCALES_COLUMNS(C::tile_n))
-                        if (p.b_scale_by_column)
-                            return sum_fp8_by_columns<mma.value>(total, blocks);
-                    sum_fp8_by_squares<mma.value>(total, blocks);
-                });
+                sum_scaling_blocks(total, strip, slice, blocks);
         } else {
-            with_mma<TB_MMA_E4M3_E4M3, TB_MMA_E5M2_E5M2>(
-                p.mma, [&](auto mma) { sum_fp8<mma.value>(total, blocks); });
+            with_fp8(p.mma, [&](auto mma) { sum_fp8<mma.value>(total, blocks); });
         }
-        if (TB_UNLIKELY(tb_has_scales(&p.problem)))
-            scale_total(p, strip, total);
+        if (TB_UNLIKELY(tb_has_scales(&p.problem) && !C::loads_scales(p)))
+            scale_total(p.problem, strip, total);
     }
 
     // Returns false, and leaves the sums as they are, for a zero product.
@@ -208,7 +222,7 @@ class Consumer {
         if constexpr (!promoted)
             sum_directly(sums, tile, blocks);
         else if (blocks.count > 0)
-            sum_promoting(sums, strip, blocks.count);
+            sum_promoting(sums, strip, tile.slice, blocks.count);
         loop.pass_over((all - blocks.first - blocks.count) * planes);
         return blocks.count > 0;
     }

@@ -115,8 +115,7 @@ static tileblas_status launch_kernel(const void *config, const tb_problem *probl
         .masks_diagonal = !problem->is_filled,
         .has_epilogue = problem->alpha.re != 1 || problem->c.data || problem->bias.data ||
                         (problem->activation && !tb_has_swiglu(problem)),
-        .a_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_A),
-        .b_scale_in_blocks = tb_sm90_scales_in_blocks(problem, TB_FACTOR_B),
+        .scales_in_blocks = tb_sm90_scales_in_blocks(problem),
         .b_scale_by_column = tb_sm90_scales_by_column(problem),
         .scales_in_vectors =
             problem->batching != TB_RAGGED_M &&

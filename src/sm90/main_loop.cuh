@@ -280,9 +280,9 @@ class MainLoop {
     }
 
     // Adds the product of each of the next `Count` stages to the total, with scales_of(its place), while the
-    // tensor cores fill the other set of sums.
+    // tensor cores fill the other set of sums. A warp without rows gets no right total.
     template <tb_sm90_mma Mma, int Count, typename ScalesOf>
-    __device__ void add_each(Sums &total, Sums (&sums)[2], ScalesOf scales_of) {
+    __device__ void add_each(Sums &total, Sums (&sums)[2], ScalesOf scales_of, bool has_rows) {
         Ring previous = stages;
 #pragma unroll
         for (int i = 0; i <= Count; i++) {
@@ -298,7 +298,9 @@ class MainLoop {
                 i < Count ? complete<1>(done) : complete<0>(done);
                 __syncwarp(); // every lane has read the scales of the stage before
                 stages.release(previous.slot);
-                scales.add_scaled(total, done);
+                // With this one branch, ptxas finds registers without bank conflicts. More of them cost time.
+                if (has_rows || i != 1)
+                    scales.add_scaled(total, done);
             }
             previous = current;
         }

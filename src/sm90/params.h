@@ -193,11 +193,11 @@ typedef struct tb_sm90_params {
     int32_t warm_blocks;  // of the first tile, which are drawn into L2 while the grid before ends
     bool streams_factors; // they are the first to be evicted from L2
     bool masks_diagonal;
-    bool has_epilogue;                         // alpha, c, a bias or an activation
-    bool a_scale_in_blocks, b_scale_in_blocks; // it applies to each block of k, and not to the total
-    bool b_scale_by_column;                    // and differs between the columns of a square
-    bool scales_in_vectors;                    // then several of each factor can be copied at once
-    bool c_in_pairs;                           // neighbours in a row of c can be loaded together
+    bool has_epilogue;      // alpha, c, a bias or an activation
+    bool scales_in_blocks;  // they apply to each block of k, and not to the total
+    bool b_scale_by_column; // and b's differs between the columns of a square
+    bool scales_in_vectors; // then several of each factor can be copied at once
+    bool c_in_pairs;        // neighbours in a row of c can be loaded together
     tb_planes planes;
     tb_problem problem;
 } tb_sm90_params;

@@ -1,7 +1,8 @@
-// FP8's scales. Those that differ between blocks of k apply to each block's sums, the others to the total.
+// FP8's scales. If either differs between blocks of k, both apply to each block's sums; else to the total.
 #pragma once
 
 #include "gpu/ptx/shared.cuh"
+#include "gpu/scaling.cuh"
 #include "sm90/epilogue.cuh"
 
 namespace tb::sm90 {
@@ -28,7 +29,7 @@ struct StagedScales {
     }
 };
 
-// For a factor whose scales have no blocks.
+// For a factor without scales.
 __device__ const float unit_scale = 1;
 
 // Walks a lane's scales of a tile along k, `Width` neighbours at a time. The tile has `Count` of them, `Step`
@@ -41,16 +42,16 @@ class ScaleWalker {
     const int64_t stride;
 
   public:
-    __device__ ScaleWalker(const tileblas_matrix &scale, int layout, bool in_blocks, int matrix, int first,
-                           int end, int block)
-        : stride(in_blocks ? scale.col_stride : 0) {
+    __device__ ScaleWalker(const tileblas_matrix &scale, int layout, int matrix, int first, int end,
+                           int block)
+        : stride(scale.data ? scale.col_stride : 0) {
 #pragma unroll
         for (int i = 0; i < copies; i++) {
             int line = min(first + (32 * i + lane_id()) * Step * Width, end - Width);
-            next[i] = in_blocks ? element_at<const float>(
-                                      scale, matrix,
-                                      layout == TB_SCALE_BY_SQUARE ? line / TB_BAND_LINES : line, block)
-                                : &unit_scale;
+            next[i] = scale.data ? element_at<const float>(
+                                       scale, matrix,
+                                       layout == TB_SCALE_BY_SQUARE ? line / TB_BAND_LINES : line, block)
+                                 : &unit_scale;
         }
     }
 
@@ -82,11 +83,11 @@ __device__ __forceinline__ void stage_scales(const tb_sm90_params &p) {
     for (tb_tile tile; queue.pop_as_warp(tile);) {
         C::narrow_to_block(p, tile);
         int first = tile.k_begin >> p.block_k_log2;
-        ScaleWalker<C::tile_m, 1, a_width> a(problem.a_scale, problem.a_scale_layout, p.a_scale_in_blocks,
-                                             tile.matrix, tile.row, tile.row_end, first);
-        ScaleWalker<Staged::columns, Staged::column_step, b_width> b(
-            tb_view_transposed(problem.b_scale), problem.b_scale_layout, p.b_scale_in_blocks, tile.matrix,
-            tile.col, p.source.schedule.n, first);
+        ScaleWalker<C::tile_m, 1, a_width> a(problem.a_scale, problem.a_scale_layout, tile.matrix, tile.row,
+                                             tile.row_end, first);
+        ScaleWalker<Staged::columns, Staged::column_step, b_width> b(tb_view_transposed(problem.b_scale),
+                                                                     problem.b_scale_layout, tile.matrix,
+                                                                     tile.col, p.source.schedule.n, first);
 #pragma unroll 1
         for (int count = blocks_of(p, tile.k_end) - first; count > 0; count--, stages.advance()) {
             Staged to(p, stages);
@@ -113,10 +114,14 @@ class SquareScales {
     float of_rows[2], of_parts[C::parts];
 
   public:
+    // The total is this much too large until its end. The product of two scales could otherwise underflow
+    // where a block's sum, of up to 2^39, times both does not.
+    static constexpr float gain = 0x1p40F;
+
     __device__ explicit SquareScales(StagedScales<C, false> from) : of_rows{from.of_row(0), from.of_row(1)} {
 #pragma unroll
         for (int part = 0; part < C::parts; part++)
-            of_parts[part] = __uint_as_float(ptx::load_shared_32(from.of_columns + 4 * part));
+            of_parts[part] = gain * __uint_as_float(ptx::load_shared_32(from.of_columns + 4 * part));
     }
 
     template <int Count>
@@ -158,21 +163,24 @@ class ColumnScales {
 };
 
 template <int Count>
-__device__ __forceinline__ void scale_total(const tb_sm90_params &p, const Strip &strip,
+__device__ __forceinline__ void scale_total(const tb_problem &problem, const Strip &strip,
                                             float (&total)[Count]) {
-    const tb_problem &problem = p.problem;
-    if (problem.a_scale.data && !p.a_scale_in_blocks) {
-        RowValues<float> by_row;
+    RowValues<float> by_row = {{1, 1}};
+    if (problem.a_scale.data)
         by_row.read(problem.a_scale, strip);
+    if (!problem.b_scale.data) {
 #pragma unroll
         for (int i = 0; i < Count; i++)
             total[i] *= by_row.for_sum(i);
+        return;
     }
-    if (problem.b_scale.data && !p.b_scale_in_blocks) {
-        ColumnValues<float, 2 * Count> by_column;
-        by_column.read(problem.b_scale, strip);
-        by_column.for_each_sum([&](int i, float scale) { total[i] *= scale; });
-    }
+    ColumnValues<float, 2 * Count> by_column;
+    by_column.read(problem.b_scale, strip);
+    bool has_huge = __any_sync(whole_warp, is_huge(by_row.values[0]) || is_huge(by_row.values[1]));
+    with_scaling(has_huge, [&](auto scaled) {
+        by_column.for_each_sum(
+            [&](int i, float scale) { total[i] = scaled(total[i], by_row.for_sum(i), scale); });
+    });
 }
 
 } // namespace tb::sm90

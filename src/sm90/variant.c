@@ -12,8 +12,7 @@ static int fixed_bytes(const tb_sm90_shape *shape) {
 }
 
 static int stage_bytes(const tb_sm90_shape *shape, const tb_problem *p) {
-    bool has_scales = shape->summation == TB_SUM_PROMOTED &&
-                      (tb_sm90_scales_in_blocks(p, TB_FACTOR_A) || tb_sm90_scales_in_blocks(p, TB_FACTOR_B));
+    bool has_scales = shape->summation == TB_SUM_PROMOTED && tb_sm90_scales_in_blocks(p);
     return TB_SM90_STAGE_BYTES(shape->summation, shape->tile_m, shape->tile_n, shape->traits) +
            (has_scales ? TB_SM90_SCALE_BYTES(shape->tile_m, shape->tile_n, tb_sm90_scales_by_column(p)) : 0);
 }

@@ -23,15 +23,16 @@ typedef struct tb_sm90_variant {
     bool turned; // computes the transpose, so that few rows take the narrow side of a tile
 } tb_sm90_variant;
 
-// Whether a factor's scale applies to each block of k rather than to the total.
-static inline bool tb_sm90_scales_in_blocks(const tb_problem *p, tb_factor which) {
-    return which == TB_FACTOR_A ? p->a_scale.cols > 1 || p->a_scale_layout == TB_SCALE_BY_SQUARE
-                                : p->b_scale.rows > 1 || p->b_scale_layout == TB_SCALE_BY_SQUARE;
+// Whether the scales apply to each block of k rather than to the total. They go together, as a total that had
+// only one of them could overflow.
+static inline bool tb_sm90_scales_in_blocks(const tb_problem *p) {
+    return tb_has_block_scales(p) || p->a_scale_layout == TB_SCALE_BY_SQUARE ||
+           p->b_scale_layout == TB_SCALE_BY_SQUARE;
 }
 
 // Whether b's then differs between the columns of a square.
 static inline bool tb_sm90_scales_by_column(const tb_problem *p) {
-    return p->b_scale.rows > 1 && p->b_scale.col_stride && p->b_scale_layout != TB_SCALE_BY_SQUARE;
+    return tb_sm90_scales_in_blocks(p) && p->b_scale.col_stride && p->b_scale_layout != TB_SCALE_BY_SQUARE;
 }
 
 // For the gradients of SwiGLU's weights: each tile sums its part of a row, and a last pass adds those.

@@ -1,7 +1,8 @@
-// Gathers, SwiGLU, FP4 and microscales, where random cases seldom go.
+// Gathers, SwiGLU, FP4 and scales, where random cases seldom go.
 #include "cases.h"
 
 #include "support/codes.h"
+#include "support/far_scales.h"
 #include "verify/numbers.h"
 
 #include <math.h>
@@ -35,6 +36,22 @@ START_TEST(every_code_has_its_value) {
     tb_open_trial_of_codes(&trial, &c);
     expect_right_every_way(&trial, "every code");
     tb_trial_close(&trial);
+}
+END_TEST
+
+static void expect_far_scales_right(tb_case c, int which) {
+    tb_trial trial;
+    c.m = 36, c.n = 132, c.k = 672;
+    tb_open_trial_of_far_scales(&trial, tb_placed(c), which);
+    expect_right_every_way(&trial, "far scales");
+    tb_trial_close(&trial);
+}
+
+START_TEST(far_scales_are_right) {
+    expect_far_scales_right((tb_case){TB_GEMM}, _i);
+    expect_far_scales_right((tb_case){TB_RAGGED_DOT, .count = 3}, _i);
+    if (_i < TB_FAR_SCALE_FORMATS)
+        expect_far_scales_right((tb_case){TB_GEMM, .a.sparse = true}, _i);
 }
 END_TEST
 
@@ -99,6 +116,7 @@ END_TEST
 void tb_add_special_tests(Suite *suite) {
     TCase *tests = tb_add_patient_case(suite, "special");
     tcase_add_loop_test(tests, every_code_has_its_value, 0, TB_COUNT_OF(coded));
+    tcase_add_loop_test(tests, far_scales_are_right, 0, TB_FAR_SCALE_CASES);
     tcase_add_loop_test(tests, the_gradient_is_right_along_the_whole_sigmoid, TILEBLAS_F64, TILEBLAS_F32 + 1);
     tcase_add_loop_test(tests, corners_are_right, 0, TB_COUNT_OF(corners));
 }

@@ -2,6 +2,7 @@
 #include "sm100/model/model.h"
 #include "support/codes.h"
 #include "support/described.h"
+#include "support/far_scales.h"
 #include "support/runner.h"
 
 #include "core/schedule.h"
@@ -194,6 +195,20 @@ START_TEST(every_code_has_its_value) {
 }
 END_TEST
 
+START_TEST(far_scales_are_right) {
+    struct tileblas_context context = TB_NEW_CONTEXT;
+    tb_trial trial;
+    tb_finding finding;
+    tb_open_trial_of_far_scales(&trial,
+                                (tb_case){TB_GEMM, .m = 5, .n = 100, .k = 272, .storage = TB_IN_DEVICE}, _i);
+    bool has_blocks = trial.call.options.a_scale.cols > 1 || trial.call.options.b_scale.rows > 1;
+    ck_assert(tb_path_named(has_blocks ? "tcgen05_promoted_128x128" : "tcgen05_128x128", &context.path));
+    ck_assert_msg(tb_submit(&context, &trial.call) == TILEBLAS_OK, "%s", tileblas_last_error());
+    ck_assert_msg(tb_trial_is_right(&trial, &finding), "%s", finding.text);
+    tb_trial_close(&trial);
+}
+END_TEST
+
 // Schedules that have launch control, with more tiles than workers.
 static const struct {
     const char *path;
@@ -248,6 +263,7 @@ int main(void) {
     tcase_add_loop_test(strained, both_forms_are_right_under_strain, 0, TB_COUNT_OF(strains));
     tcase_add_loop_test(strained, slices_of_k_are_right, 0, 3);
     tcase_add_loop_test(strained, every_code_has_its_value, 0, TB_COUNT_OF(coded));
+    tcase_add_loop_test(strained, far_scales_are_right, 0, TB_FAR_SCALE_CASES);
     tcase_add_loop_test(contests, the_bits_do_not_depend_on_who_takes_a_tile, 0, TB_COUNT_OF(contested));
     return tb_run_tests(suite);
 }
