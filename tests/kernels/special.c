@@ -48,7 +48,7 @@ static void expect_far_scales_right(tb_case c, int which) {
 }
 
 START_TEST(far_scales_are_right) {
-    expect_far_scales_right((tb_case){TB_GEMM}, _i);
+    expect_far_scales_right((tb_case){.routine = TB_GEMM}, _i);
     expect_far_scales_right((tb_case){TB_RAGGED_DOT, .count = 3}, _i);
     if (_i < TB_FAR_SCALE_FORMATS)
         expect_far_scales_right((tb_case){TB_GEMM, .a.sparse = true}, _i);
