@@ -160,6 +160,10 @@ TB_INLINE bool tb_has_block_scales(const tb_problem *problem) {
     return problem->a_scale.cols > 1 || problem->b_scale.rows > 1;
 }
 
+TB_INLINE bool tb_has_square_scales(const tb_problem *problem) {
+    return problem->a_scale_layout == TB_SCALE_BY_SQUARE || problem->b_scale_layout == TB_SCALE_BY_SQUARE;
+}
+
 // Those of MXFP8, MXFP4 and NVFP4.
 TB_INLINE bool tb_is_microscale(const tileblas_matrix *scale) {
     return scale->data && scale->dtype != TILEBLAS_F32;

@@ -82,7 +82,7 @@ static uint8_t epilogue_of(const tb_problem *p) {
                          tb_is_fused(p),
                          tb_has_scales(p),
                          tb_has_block_scales(p),
-                         p->a_scale_layout == TB_SCALE_BY_SQUARE || p->b_scale_layout == TB_SCALE_BY_SQUARE,
+                         tb_has_square_scales(p),
                          tb_is_microscale(&p->a_scale) || tb_is_microscale(&p->b_scale),
                          p->a_kept || p->b_kept,
                          p->gather,

@@ -25,4 +25,15 @@ __device__ __forceinline__ Sum load_decoded(const tileblas_matrix &view, const t
     }
 }
 
+template <typename Sum>
+__device__ __forceinline__ Sum decoded_a(const tb_problem &p, int64_t matrix, int64_t row, int64_t k) {
+    return load_decoded<Sum>(p.a, p.a_scale, tb_coding_of_a(&p), matrix, row, k);
+}
+
+template <typename Sum>
+__device__ __forceinline__ Sum decoded_b(const tb_problem &p, int64_t matrix, int64_t k, int64_t col) {
+    return load_decoded<Sum>(tb_view_transposed(p.b), tb_view_transposed(p.b_scale), tb_coding_of_b(&p),
+                             matrix, col, k);
+}
+
 } // namespace tb

@@ -184,28 +184,27 @@ class Consumer {
             loop.template add_each<Mma, 1>(total, partial, scales_of, has_rows);
     }
 
-    __device__ __forceinline__ void sum_scaling_blocks(Sums &total, const Strip &strip, int slice,
-                                                       int blocks) {
-        if (TB_SM90_SCALES_COLUMNS(C::tile_n) && p.b_scale_by_column) {
-            if constexpr (TB_SM90_SCALES_COLUMNS(C::tile_n))
-                with_fp8(p.mma,
-                         [&](auto mma) { sum_fp8_by_columns<mma.value>(total, blocks, strip.rows > 0); });
-        } else {
-            with_fp8(p.mma, [&](auto mma) { sum_fp8_by_squares<mma.value>(total, blocks); });
-        }
-        if (TB_UNLIKELY(may_have_overflowed(p.problem, strip, total)))
-            sum_scaled_elements(p.problem, slice, strip, total);
+    template <tb_sm90_mma Mma>
+    __device__ __forceinline__ void sum_fp8_scaling_blocks(Sums &total, const Strip &strip, int blocks) {
+        if constexpr (TB_SM90_SCALES_COLUMNS(C::tile_n))
+            if (p.b_scale_by_column)
+                return sum_fp8_by_columns<Mma>(total, blocks, strip.rows > 0);
+        sum_fp8_by_squares<Mma>(total, blocks);
     }
 
-    __device__ __forceinline__ void sum_promoting(Sums &total, const Strip &strip, int slice, int blocks) {
+    __device__ __forceinline__ void sum_promoting(Sums &total, const tb_tile &tile, const Strip &strip,
+                                                  int blocks) {
         clear(total);
         if (C::parts == 1 && p.mma < TB_MMA_E4M3_E4M3) {
             if constexpr (C::parts == 1)
                 with_mma<TB_MMA_F16_K_K, TB_MMA_BF16_MN_MN>(
                     p.mma, [&](auto mma) { sum_planes<mma.value>(total, blocks); });
         } else if (C::loads_scales(p)) {
-            if constexpr (TB_SM90_SCALES_BLOCKS(C::tile_n))
-                sum_scaling_blocks(total, strip, slice, blocks);
+            if constexpr (TB_SM90_SCALES_BLOCKS(C::tile_n)) {
+                with_fp8(p.mma, [&](auto mma) { sum_fp8_scaling_blocks<mma.value>(total, strip, blocks); });
+                if (TB_UNLIKELY(may_have_overflowed(p.problem, strip, total)))
+                    sum_scaled_elements(p.problem, tile, strip, total);
+            }
         } else {
             with_fp8(p.mma, [&](auto mma) { sum_fp8<mma.value>(total, blocks); });
         }
@@ -222,7 +221,7 @@ class Consumer {
         if constexpr (!promoted)
             sum_directly(sums, tile, blocks);
         else if (blocks.count > 0)
-            sum_promoting(sums, strip, tile.slice, blocks.count);
+            sum_promoting(sums, tile, strip, blocks.count);
         loop.pass_over((all - blocks.first - blocks.count) * planes);
         return blocks.count > 0;
     }

@@ -10,6 +10,7 @@
 #include "methods/planes/bf16.cuh"
 #include "sm90/epilogue.cuh"
 #include "sm90/main_loop.cuh"
+#include "sm90/plain_sum.cuh"
 #include "sm90/wgmma_from_registers.cuh"
 
 namespace tb::sm90 {
@@ -277,26 +278,15 @@ class CuttingLoop {
                           isfinite((strip.has_row(0) ? probes[0] : 0) + (strip.has_row(1) ? probes[1] : 0)));
     }
 
-    __device__ __forceinline__ void sum_plainly(Sums &total, const Strip &strip, const tb_tile &tile) const {
-        constexpr int batch = 4; // of k, whose loads are in flight together
+    __device__ __forceinline__ void start_over(Sums &total, const Strip &strip, const tb_tile &tile) const {
         tileblas_matrix a = p.problem.a, b = p.problem.b;
         a.dtype = b.dtype = TILEBLAS_F32;
-        transform(total, [](float /*old*/) { return 0.0F; });
-#pragma unroll 1
-        for (int k = tile.k_begin; k < tile.k_end; k += batch) {
-            RowValues<float> of_a[batch];
-            ColumnValues<float, C::tile_n> of_b[batch];
-#pragma unroll
-            for (int i = 0; i < batch && k + i < tile.k_end; i++) {
-                a.data = element_at<float>(p.problem.a, 0, 0, k + i);
-                b.data = element_at<float>(p.problem.b, 0, k + i, 0);
-                of_a[i].read(a, strip);
-                of_b[i].read(b, strip);
-            }
-#pragma unroll
-            for (int i = 0; i < batch; i++)
-                of_b[i].for_each_sum([&](int at, float x) { total[at] += of_a[i].for_sum(at) * x; });
-        }
+        sum_plainly<4>(total, tile.k_begin, tile.k_end, [&](int k, auto &of_a, auto &of_b) {
+            a.data = element_at<float>(p.problem.a, 0, 0, k);
+            b.data = element_at<float>(p.problem.b, 0, k, 0);
+            of_a.read(a, strip);
+            of_b.read(b, strip);
+        });
     }
 
   public:
@@ -318,7 +308,7 @@ class CuttingLoop {
         }
         multiply(total, blocks, blocks > 1 && tile.row + TB_SM90_WARPGROUP_ROWS < tile.row_end);
         if (TB_UNLIKELY(!are_finite(total, strip)))
-            sum_plainly(total, strip, tile);
+            start_over(total, strip, tile);
         return true;
     }
 };

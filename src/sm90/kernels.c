@@ -73,7 +73,7 @@ static const char *fused_refusal(unsigned traits, const tb_problem *p) {
 }
 
 static bool takes_scales(const tb_sm90_shape *shape, const tb_problem *p) {
-    if (!TB_SM90_SCALES_BLOCKS(shape->tile_n) || p->batching == TB_RAGGED_K)
+    if (!TB_SM90_SCALES_BLOCKS(shape->tile_n))
         return !tb_sm90_scales_in_blocks(p);
     return TB_SM90_SCALES_COLUMNS(shape->tile_n) || !tb_sm90_scales_by_column(p);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gpu/decode.cuh"
-#include "sm90/epilogue.cuh"
+#include "sm90/plain_sum.cuh"
 
 namespace tb::sm90 {
 
@@ -36,30 +36,20 @@ __device__ __forceinline__ bool may_have_overflowed(const tb_problem &p, const S
     return __any_sync(whole_warp, any);
 }
 
-// Each element is scaled, as on the CPU. The range of k comes from the slice, as keeping the tile's own would
-// make the main loop spill. So no row takes block scales with ragged k.
+// Each element is scaled, as on the CPU.
 template <int Count>
-__device__ __forceinline__ void sum_scaled_elements(const tb_problem &p, int slice, const Strip &strip,
-                                                    float (&total)[Count]) {
-    transform(total, [](float /*old*/) { return 0.0F; });
-    int64_t depth = p.slice_k ? p.slice_k : p.k;
-#pragma unroll 1
-    for (int64_t k = slice * depth; k < tb_min(p.k, (slice + 1) * depth); k++) {
-        RowValues<float> of_a;
-        ColumnValues<float, 2 * Count> of_b;
+__device__ __forceinline__ void sum_scaled_elements(const tb_problem &p, const tb_tile &tile,
+                                                    const Strip &strip, float (&total)[Count]) {
+    sum_plainly<1>(total, tile.k_begin, tile.k_end, [&](int k, auto &of_a, auto &of_b) {
 #pragma unroll
         for (int half = 0; half < 2; half++)
             if (strip.has_row(half))
-                of_a.values[half] = load_decoded<float>(p.a, p.a_scale, tb_coding_of_a(&p), strip.matrix,
-                                                        strip.thread_row(half), k);
+                of_a.values[half] = decoded_a<float>(p, strip.matrix, strip.thread_row(half), k);
 #pragma unroll
         for (int i = 0; i < 2 * Count / 32; i++)
             if (32 * i + lane_id() < strip.cols)
-                of_b.values[i] =
-                    load_decoded<float>(tb_view_transposed(p.b), tb_view_transposed(p.b_scale),
-                                        tb_coding_of_b(&p), strip.matrix, strip.col + 32 * i + lane_id(), k);
-        of_b.for_each_sum([&](int at, float x) { total[at] += of_a.for_sum(at) * x; });
-    }
+                of_b.values[i] = decoded_b<float>(p, strip.matrix, k, strip.col + 32 * i + lane_id());
+    });
 }
 
 } // namespace tb::sm90

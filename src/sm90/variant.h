@@ -26,8 +26,7 @@ typedef struct tb_sm90_variant {
 // Whether the scales apply to each block of k rather than to the total. They go together, as a total that had
 // only one of them could overflow.
 static inline bool tb_sm90_scales_in_blocks(const tb_problem *p) {
-    return tb_has_block_scales(p) || p->a_scale_layout == TB_SCALE_BY_SQUARE ||
-           p->b_scale_layout == TB_SCALE_BY_SQUARE;
+    return tb_has_block_scales(p) || tb_has_square_scales(p);
 }
 
 // Whether b's then differs between the columns of a square.

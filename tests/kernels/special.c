@@ -41,17 +41,19 @@ END_TEST
 
 static void expect_far_scales_right(tb_case c, int which) {
     tb_trial trial;
-    c.m = 36, c.n = 132, c.k = 672;
+    c.m = 36, c.n = 132;
     tb_open_trial_of_far_scales(&trial, tb_placed(c), which);
     expect_right_every_way(&trial, "far scales");
     tb_trial_close(&trial);
 }
 
 START_TEST(far_scales_are_right) {
-    expect_far_scales_right((tb_case){.routine = TB_GEMM}, _i);
-    expect_far_scales_right((tb_case){TB_RAGGED_DOT, .count = 3}, _i);
+    expect_far_scales_right((tb_case){TB_GEMM, .k = 672}, _i);
+    expect_far_scales_right((tb_case){TB_RAGGED_DOT, .k = 672, .count = 3}, _i);
+    // With one block of k, the groups' scales need no decoding first.
+    expect_far_scales_right((tb_case){TB_RAGGED_DOT_TRANSPOSED, .k = 128, .count = 3}, _i);
     if (_i < TB_FAR_SCALE_FORMATS)
-        expect_far_scales_right((tb_case){TB_GEMM, .a.sparse = true}, _i);
+        expect_far_scales_right((tb_case){TB_GEMM, .k = 672, .a.sparse = true}, _i);
 }
 END_TEST
 

@@ -25,8 +25,7 @@ __device__ bool is_outside_triangle(const tb_problem &p, int64_t row, int64_t k)
 template <typename Sum>
 __device__ Sum load_a(const tb_problem &p, int64_t matrix, int64_t row, int64_t k) {
     bool is_symmetric = p.structure == TB_SYMMETRIC, turns = is_symmetric && (p.lower ? k > row : k < row);
-    Sum x =
-        tb::load_decoded<Sum>(p.a, p.a_scale, tb_coding_of_a(&p), matrix, turns ? k : row, turns ? row : k);
+    Sum x = tb::decoded_a<Sum>(p, matrix, turns ? k : row, turns ? row : k);
     if constexpr (tb::is_complex<Sum>)
         x.im = is_symmetric && p.hermitian && k == row ? 0 : x.im;
     return tb::conjugated_if(turns && p.hermitian, x);
@@ -45,8 +44,7 @@ template <typename Sum>
 __device__ Sum element_of_b(const tb_problem &p, const Part &part, int64_t k, int64_t col) {
     if (col >= p.n || k >= part.k_end)
         return Sum{};
-    return tb::load_decoded<Sum>(tb_view_transposed(p.b), tb_view_transposed(p.b_scale), tb_coding_of_b(&p),
-                                 part.matrix, col, k);
+    return tb::decoded_b<Sum>(p, part.matrix, k, col);
 }
 
 // Sets tile[i][j] = element(i, j), with the lanes of a warp along the view's contiguous side.
