@@ -200,16 +200,15 @@ class Consumer {
                 with_mma<TB_MMA_F16_K_K, TB_MMA_BF16_MN_MN>(
                     p.mma, [&](auto mma) { sum_planes<mma.value>(total, blocks); });
         } else if (C::loads_scales(p)) {
-            if constexpr (TB_SM90_SCALES_BLOCKS(C::tile_n)) {
+            if constexpr (TB_SM90_SCALES_BLOCKS(C::tile_n))
                 with_fp8(p.mma, [&](auto mma) { sum_fp8_scaling_blocks<mma.value>(total, strip, blocks); });
-                if (TB_UNLIKELY(may_have_overflowed(p.problem, strip, total)))
-                    sum_scaled_elements(p.problem, tile, strip, total);
-            }
         } else {
             with_fp8(p.mma, [&](auto mma) { sum_fp8<mma.value>(total, blocks); });
         }
-        if (TB_UNLIKELY(tb_has_scales(&p.problem) && !C::loads_scales(p)))
-            scale_total(p.problem, strip, total);
+        if (TB_UNLIKELY(p.scales_total))
+            scale_total(p, strip, total);
+        if (TB_UNLIKELY(C::loads_scales(p) && may_have_overflowed(p.problem, strip, total)))
+            sum_scaled_elements(p.problem, tile, strip, total);
     }
 
     // Returns false, and leaves the sums as they are, for a zero product.

@@ -115,6 +115,7 @@ static tileblas_status launch_kernel(const void *config, const tb_problem *probl
         .masks_diagonal = !problem->is_filled,
         .has_epilogue = problem->alpha.re != 1 || problem->c.data || problem->bias.data ||
                         (problem->activation && !tb_has_swiglu(problem)),
+        .scales_total = tb_sm90_scales_total(problem),
         .scales_in_blocks = tb_sm90_scales_in_blocks(problem),
         .b_scale_by_column = tb_sm90_scales_by_column(problem),
         .scales_in_vectors =

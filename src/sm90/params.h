@@ -194,7 +194,8 @@ typedef struct tb_sm90_params {
     bool streams_factors; // they are the first to be evicted from L2
     bool masks_diagonal;
     bool has_epilogue;      // alpha, c, a bias or an activation
-    bool scales_in_blocks;  // they apply to each block of k, and not to the total
+    bool scales_total;      // b's scale applies to the total, and so does a's unless it is in blocks
+    bool scales_in_blocks;  // the others apply to each block of k
     bool b_scale_by_column; // and b's differs between the columns of a square
     bool scales_in_vectors; // then several of each factor can be copied at once
     bool c_in_pairs;        // neighbours in a row of c can be loaded together

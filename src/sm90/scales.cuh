@@ -1,4 +1,4 @@
-// FP8's scales. If either differs between blocks of k, both apply to each block's sums; else to the total.
+// FP8's scales, for each block's sums and for the total. variant.h says which go where.
 #pragma once
 
 #include "gpu/ptx/shared.cuh"
@@ -29,7 +29,7 @@ struct StagedScales {
     }
 };
 
-// For a factor without scales.
+// For a factor without scales in blocks.
 __device__ const float unit_scale = 1;
 
 // Walks a lane's scales of a tile along k, `Width` neighbours at a time. The tile has `Count` of them, `Step`
@@ -75,6 +75,7 @@ __device__ __forceinline__ void stage_scales(const tb_sm90_params &p) {
     // Only pairs of columns stay together.
     constexpr int a_width = InVectors ? 4 : 1, b_width = InVectors ? 2 : 1;
     const tb_problem &problem = p.problem;
+    const tileblas_matrix b_scale = p.scales_total ? tileblas_matrix{} : tb_view_transposed(problem.b_scale);
     TileQueue queue = C::tile_queue(p);
     Ring stages = C::stage_ring(p);
     int row = a_width * lane_id(), col = b_width * lane_id();
@@ -85,9 +86,8 @@ __device__ __forceinline__ void stage_scales(const tb_sm90_params &p) {
         int first = tile.k_begin >> p.block_k_log2;
         ScaleWalker<C::tile_m, 1, a_width> a(problem.a_scale, problem.a_scale_layout, tile.matrix, tile.row,
                                              tile.row_end, first);
-        ScaleWalker<Staged::columns, Staged::column_step, b_width> b(tb_view_transposed(problem.b_scale),
-                                                                     problem.b_scale_layout, tile.matrix,
-                                                                     tile.col, p.source.schedule.n, first);
+        ScaleWalker<Staged::columns, Staged::column_step, b_width> b(
+            b_scale, problem.b_scale_layout, tile.matrix, tile.col, p.source.schedule.n, first);
 #pragma unroll 1
         for (int count = blocks_of(p, tile.k_end) - first; count > 0; count--, stages.advance()) {
             Staged to(p, stages);
@@ -163,10 +163,11 @@ class ColumnScales {
 };
 
 template <int Count>
-__device__ __forceinline__ void scale_total(const tb_problem &problem, const Strip &strip,
+__device__ __forceinline__ void scale_total(const tb_sm90_params &p, const Strip &strip,
                                             float (&total)[Count]) {
+    const tb_problem &problem = p.problem;
     RowValues<float> by_row = {{1, 1}};
-    if (problem.a_scale.data)
+    if (problem.a_scale.data && !p.scales_in_blocks)
         by_row.read(problem.a_scale, strip);
     if (!problem.b_scale.data) {
 #pragma unroll

@@ -23,15 +23,25 @@ typedef struct tb_sm90_variant {
     bool turned; // computes the transpose, so that few rows take the narrow side of a tile
 } tb_sm90_variant;
 
-// Whether the scales apply to each block of k rather than to the total. They go together, as a total that had
-// only one of them could overflow.
+// Whether scales apply to each block of k.
 static inline bool tb_sm90_scales_in_blocks(const tb_problem *p) {
     return tb_has_block_scales(p) || tb_has_square_scales(p);
 }
 
-// Whether b's then differs between the columns of a square.
+static inline bool tb_sm90_scales_columns_apart(const tb_problem *p) {
+    return p->b_scale.col_stride && p->b_scale_layout != TB_SCALE_BY_SQUARE;
+}
+
+// Whether each column of each block has a scale of its own, which takes a slower loop.
 static inline bool tb_sm90_scales_by_column(const tb_problem *p) {
-    return tb_sm90_scales_in_blocks(p) && p->b_scale.col_stride && p->b_scale_layout != TB_SCALE_BY_SQUARE;
+    return tb_sm90_scales_columns_apart(p) && p->b_scale.rows > 1;
+}
+
+// Whether scales apply to the total. Beside scales in blocks only b's does, and only to avoid that loop.
+static inline bool tb_sm90_scales_total(const tb_problem *p) {
+    if (tb_sm90_scales_in_blocks(p))
+        return tb_sm90_scales_columns_apart(p) && p->b_scale.rows == 1;
+    return tb_has_scales(p);
 }
 
 // For the gradients of SwiGLU's weights: each tile sums its part of a row, and a last pass adds those.
