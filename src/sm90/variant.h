@@ -28,19 +28,19 @@ static inline bool tb_sm90_scales_in_blocks(const tb_problem *p) {
     return tb_has_block_scales(p) || tb_has_square_scales(p);
 }
 
-static inline bool tb_sm90_scales_columns_apart(const tb_problem *p) {
+static inline bool tb_sm90_b_scale_has_columns(const tb_problem *p) {
     return p->b_scale.col_stride && p->b_scale_layout != TB_SCALE_BY_SQUARE;
 }
 
 // Whether each column of each block has a scale of its own, which takes a slower loop.
 static inline bool tb_sm90_scales_by_column(const tb_problem *p) {
-    return tb_sm90_scales_columns_apart(p) && p->b_scale.rows > 1;
+    return tb_sm90_b_scale_has_columns(p) && p->b_scale.rows > 1;
 }
 
 // Whether scales apply to the total. Beside scales in blocks only b's does, and only to avoid that loop.
 static inline bool tb_sm90_scales_total(const tb_problem *p) {
     if (tb_sm90_scales_in_blocks(p))
-        return tb_sm90_scales_columns_apart(p) && p->b_scale.rows == 1;
+        return tb_sm90_b_scale_has_columns(p) && p->b_scale.rows == 1;
     return tb_has_scales(p);
 }
 
