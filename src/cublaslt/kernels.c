@@ -174,10 +174,13 @@ static double trust_in(double seconds, const tb_problem *problem, const tb_devic
 }
 
 // A kernel of ours should not lose to a plain call of cuBLASLt, and predictions err by a tenth or so, so it
-// has to lead by more. Where they can be trusted, a tie is ours and cuBLASLt stays unopened.
+// has to lead by more. On short sums in f32, cuBLASLt beats its prediction by up to a fifth. Where they can
+// be trusted, a tie is ours and cuBLASLt stays unopened.
 static double handicap_of(const tb_lt_approach *approach, const tb_problem *problem,
                           const tb_device *device) {
-    const double in_doubt = -0.15, on_trust = 0.01, unlike_cublas = 0.05;
+    enum { SHORT_K = 96 };
+    bool is_short_f32 = problem->a.dtype == TILEBLAS_F32 && problem->k < SHORT_K;
+    const double in_doubt = is_short_f32 ? -0.2 : -0.15, on_trust = 0.01, unlike_cublas = 0.05;
     if (!is_like_cublas(approach, problem))
         return unlike_cublas;
     return in_doubt + trust_in(approach->seconds, problem, device) * (on_trust - in_doubt);

@@ -126,6 +126,14 @@ START_TEST(long_sums_in_double_precision_need_a_smaller_lead) {
 }
 END_TEST
 
+START_TEST(short_sums_in_f32_need_a_larger_lead) {
+    double usual = handicap_for(TILEBLAS_F64, 64);
+    ck_assert_double_lt(handicap_for(TILEBLAS_F32, 64), usual);
+    ck_assert_double_eq(handicap_for(TILEBLAS_F32, 96), usual);
+    ck_assert_double_eq(handicap_for(TILEBLAS_BF16, 64), usual);
+}
+END_TEST
+
 int main(void) {
     Suite *suite = suite_create("cublaslt");
     TCase *tests = tb_add_case(suite, "approach");
@@ -138,5 +146,6 @@ int main(void) {
     tcase_add_test(tests, a_prediction_does_not_open_the_library);
     tcase_add_test(tests, a_close_call_is_won_by_the_handicap_and_not_by_the_time);
     tcase_add_test(tests, long_sums_in_double_precision_need_a_smaller_lead);
+    tcase_add_test(tests, short_sums_in_f32_need_a_larger_lead);
     return tb_run_tests(suite);
 }
