@@ -26,6 +26,7 @@ typedef struct tb_costs {
 
     struct tb_cluster_costs {
         double odd, crowded; // for a size that is no power of two, and for each block where SMs are shared
+        double last_places;  // where two blocks to an SM only just fit
     } clusters;
 
     struct tb_wgmma_costs {
@@ -292,12 +293,17 @@ static inline double tb_blocks_on_busiest_sm(double blocks, int cluster, const t
 }
 
 // What that grows by on average, as a grid of clusters starts in the room that the one before leaves.
-static inline double tb_uneven_blocks(int cluster, double per_sm, double load, const tb_device *device) {
+static inline double tb_uneven_blocks(double blocks, int cluster, double per_sm, const tb_device *device) {
     const struct tb_cluster_costs *c = &tb_costs_of(device)->clusters;
-    double crowding = load * load * load * load;
-    if (per_sm > 1)
-        return cluster > 2 ? crowding * c->crowded * cluster : 0;
-    return cluster & (cluster - 1) ? crowding * c->odd : 0;
+    double load = blocks / per_sm / device->sm_count, crowding = load * load * load * load;
+    if (per_sm <= 1)
+        return cluster & (cluster - 1) ? crowding * c->odd : 0;
+    if (cluster <= 2)
+        return 0;
+    // With hardly a place to spare, one cluster is often left to run after the others.
+    int places = cluster * tb_clusters_that_fit(cluster, 2, device);
+    bool is_tight = blocks > 0.96 * places && blocks <= 2 * device->sm_count;
+    return crowding * c->crowded * cluster + (is_tight ? c->last_places : 0);
 }
 
 // The time of two things that go on at once, and get in each other's way where they take about as long.

@@ -112,7 +112,7 @@ static double seconds_of(const setting *s, const tb_small_product *p, tb_small_p
     double output = s->output_clocks;
     if (how.ranks > 1) {
         output += c->join_col_clocks * tile_n + c->join_block_clocks * how.ranks;
-        per_sm += c->uneven_clusters * load + tb_uneven_blocks(how.ranks, per_sm, load, s->device);
+        per_sm += c->uneven_clusters * load + tb_uneven_blocks(blocks, how.ranks, per_sm, s->device);
     }
     double lines = lines_of(c, &p->a, p->m, how.height) + lines_of(c, &p->b, p->n, tile_n);
     double busy = per_sm * (steps * lines * tb_overlapped(c->line_clocks, load * c->l2_line_clocks) + output);

@@ -142,7 +142,7 @@ static double seconds_of(const setting *s, const tb_small_product *p, const tili
 
     double most = tb_blocks_on_busiest_sm(blocks, how.ranks, s->device);
     double load = blocks / most / s->device->sm_count;
-    double per_sm = most + tb_uneven_blocks(how.ranks, most, load, s->device);
+    double per_sm = most + tb_uneven_blocks(blocks, how.ranks, most, s->device);
     if (most > 2 && (int)most % 2) // the last blocks may come in pairs too
         per_sm += c->odd_wave / (most - 2);
 

@@ -102,8 +102,8 @@ static double seconds_of(const tb_tiled_shape *shape, const tb_problem *p, tb_ti
     double splits = plan.cluster, blocks = count_tiles(shape, p, plan.transposed) * splits;
     double steps = ceil(mean_depth(shape, p) / splits / shape->k);
     double mean = blocks / device->sm_count, most = tb_blocks_on_busiest_sm(blocks, plan.cluster, device);
-    double per_sm = tb_is_dense(p) ? most + tb_uneven_blocks(plan.cluster, most, mean / most, device)
-                                   : mean + c->uneven_tail;
+    double per_sm =
+        tb_is_dense(p) ? most + tb_uneven_blocks(blocks, plan.cluster, most, device) : mean + c->uneven_tail;
     double waves = ceil(most / shape->blocks_per_sm);
 
     double miss_rate = tb_warmed_miss_rate(p, device);
