@@ -60,7 +60,7 @@ double tb_lt_seconds(const tb_problem *problem, tileblas_dtype output, int64_t a
     } else if (alignment < TB_LT_BEST_ALIGNMENT) {
         double best = TB_LT_BEST_ALIGNMENT;
         double degree = log2(best / (double)alignment) / log2(fmax(best / (double)tb_dtype_size(dtype), 2));
-        math *= pow(f->odd_math, degree);
+        math *= pow(f->odd_math, pow(degree, c->odd_math_curve));
         traffic *= pow(f->odd_traffic, degree);
         latency *= pow(f->odd_latency, degree);
     }

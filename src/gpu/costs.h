@@ -238,13 +238,14 @@ typedef struct tb_costs {
         double start_seconds, miss_seconds, share_of_bandwidth;
         double vector_start_seconds, vector_latency; // it has kernels of their own for vectors
         double matrix_seconds;                       // of one SM, however small the matrix
-        double batch_padding; // how far a batch's matrices cost their whole tiles of 64 x 64, from 0 to 1
-        double straddling;    // on its latency, where lines do not start at multiples of 128 bytes
-        double f64_c_depth;   // what reading c adds to extra_depth
-        double trmm;          // over the dense product
-        double scaling;       // of FP8
-        double idle_seconds;  // what SMs that idle in uneven waves cost a product of a microsecond; it grows
-                              // by the root
+        double batch_padding;  // how far a batch's matrices cost their whole tiles of 64 x 64, from 0 to 1
+        double straddling;     // on its latency, where lines do not start at multiples of 128 bytes
+        double f64_c_depth;    // what reading c adds to extra_depth
+        double trmm;           // over the dense product
+        double scaling;        // of FP8
+        double idle_seconds;   // what SMs that idle in uneven waves cost a product of a microsecond; it grows
+                               // by the root
+        double odd_math_curve; // below 1, as the first step down in alignment costs it its best kernels
         tb_write_costs writes;
         double solve_row_seconds, solve_byte_seconds; // its trsm's, beyond the products; a byte is one of b
         double syrk_step_seconds, complex_syrk_step_seconds; // for each step of k, which it does not split
